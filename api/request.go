@@ -1,0 +1,118 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// NodeRequest asks for a run on one node. In JSON it is an object, or just the
+// node's name. It says what to test and for how long; how a node is reached
+// is the worker's business alone.
+type NodeRequest struct {
+	Node string `json:"node"`
+	// Members are the nodes of the probe's domain. The default is the Ready,
+	// schedulable nodes of the clique.
+	Members []string `json:"members,omitempty"`
+	// Domain, as NAMESPACE/NAME, is an existing ComputeDomain to test in place
+	// of a probe.
+	Domain string `json:"domain,omitempty"`
+	// WorkloadIsIdle vouches that Domain's pods may be interrupted although
+	// they hold GPUs.
+	WorkloadIsIdle bool     `json:"workload_is_idle,omitempty"`
+	Timeouts       Timeouts `json:"timeouts,omitzero"`
+	// Until is when the permission to reboot expires.
+	Until time.Time `json:"until,omitzero"`
+	// ClusterUID, if set, is the only cluster that the run may touch.
+	ClusterUID string `json:"cluster_uid,omitempty"`
+	// Loan is set by a rack for its trays. Leave it out.
+	Loan *Loan `json:"loan,omitempty"`
+
+	undecodable error
+}
+
+// Loan is what a tray borrows from its rack: the right to its clique, and a
+// formed probe. A run that does not hold the clique's lock reboots nothing,
+// whatever its Loan says.
+type Loan struct {
+	Holder Holder `json:"holder"`
+	// Plan is the rack's plan for the tray.
+	Plan Plan `json:"plan"`
+	// Probe is the probe's domain, as NAMESPACE/NAME.
+	Probe string `json:"probe"`
+}
+
+// Holder identifies the run that holds a lock, a probe or a reboot record.
+type Holder struct {
+	// Workflow is the ID of the root workflow.
+	Workflow string `json:"workflow"`
+	// Token is that workflow's first run ID, which survives a Reset.
+	Token string `json:"token"`
+	// Rack tells apart the racks of one campaign.
+	Rack string `json:"rack,omitempty"`
+}
+
+// UnmarshalJSON never fails. It keeps a complaint for [NodeRequest.Validate],
+// so that a workflow can answer wrong input with a report.
+func (r *NodeRequest) UnmarshalJSON(data []byte) error {
+	type fields NodeRequest
+	*r = NodeRequest{}
+	r.undecodable = decodeRequest(data, &r.Node, (*fields)(r))
+	return nil
+}
+
+// Validate says what is wrong with the request, if anything.
+func (r NodeRequest) Validate() error {
+	const example = `give the node's name, as "node-01" or {"node": "node-01"}`
+	switch {
+	case r.undecodable != nil:
+		return fmt.Errorf("%w; %s", r.undecodable, example)
+	case r.Node == "":
+		return errors.New("no node was named; " + example)
+	case r.Domain != "" && len(r.Members) > 0:
+		return errors.New("a domain brings its own members; give domain or members, not both")
+	case r.WorkloadIsIdle && r.Domain == "":
+		return errors.New("workload-is-idle speaks of an existing domain's pods; name that domain too")
+	}
+	if namespace, name, _ := strings.Cut(r.Domain, "/"); r.Domain != "" && (!isName(namespace) || !isName(name)) {
+		return fmt.Errorf("domain %q is not of the form NAMESPACE/NAME", r.Domain)
+	}
+	return validateNodes(append([]string{r.Node}, r.Members...))
+}
+
+// decodeRequest reads a bare string into name, and an object into fields.
+func decodeRequest[T any](data []byte, name *string, fields *T) error {
+	if json.Unmarshal(data, name) == nil {
+		*name = strings.TrimSpace(*name)
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(fields)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s cannot be a JSON %s", strings.TrimSpace("the input "+mistyped.Field), mistyped.Value)
+	}
+	if err != nil {
+		return fmt.Errorf("the input cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return nil
+}
+
+var namePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
+
+// isName reports whether Kubernetes allows name for an object. Names go into
+// selectors and commands, so nothing else gets further than this.
+func isName(name string) bool { return len(name) <= 253 && namePattern.MatchString(name) }
+
+func validateNodes(names []string) error {
+	for _, name := range names {
+		if !isName(name) {
+			return fmt.Errorf("%q is not a node name: use the name that `kubectl get nodes` shows", name)
+		}
+	}
+	return nil
+}
