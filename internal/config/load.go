@@ -1,0 +1,135 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+)
+
+const defaultFile = "rejoin.yaml"
+
+// Load reads the configuration. An empty file means $REJOIN_CONFIG, else
+// ./rejoin.yaml if it exists, else none. flags may be nil or lack any of
+// kubeconfig, context, inventory, state-dir and temporal-address.
+func Load(file string, flags *pflag.FlagSet) (*Config, error) {
+	c := &Config{}
+	settings := c.settings()
+	doc, err := readDocument(chooseFile(file), settings)
+	if err != nil {
+		return nil, err
+	}
+	src, err := layer(doc, flags, settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range settings {
+		if v := src.value(s); !v.empty() {
+			if err := s.field.store(v); err != nil {
+				return nil, fmt.Errorf("%s: %w", v.origin, err)
+			}
+		}
+	}
+	c.File = doc.path
+	c.BMC.Password = NewSecret(strings.TrimRight(os.Getenv(PasswordVariable), "\r\n"))
+	if err := c.HostContract.checkComplete(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func chooseFile(file string) string {
+	if file = cmp.Or(file, os.Getenv("REJOIN_CONFIG")); file != "" {
+		return file
+	}
+	// Lstat, so that a dangling link is an error and not a silent default.
+	if _, err := os.Lstat(defaultFile); errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return defaultFile
+}
+
+// A value is a setting as the user typed it.
+type value struct {
+	text   string
+	list   []string // in place of text, where the file holds a list
+	origin string   // the flag, variable or line, for errors
+	dir    string   // where a relative path starts; empty for the working directory
+	chosen bool     // not a default
+}
+
+func (v value) empty() bool { return v.text == "" && len(v.list) == 0 }
+
+// sources are the layers of configuration. Viper ranks them; the rest is
+// kept to tell where a value came from.
+type sources struct {
+	viper *viper.Viper
+	flags map[string]*pflag.Flag // those given, by key
+	doc   *document
+}
+
+func layer(doc *document, flags *pflag.FlagSet, settings []setting) (*sources, error) {
+	src := &sources{viper: viper.New(), flags: map[string]*pflag.Flag{}, doc: doc}
+	errs := []error{src.viper.MergeConfigMap(doc.values.AllSettings())}
+	for _, s := range settings {
+		errs = append(errs, src.viper.BindEnv(s.key, s.variable()))
+		if name, ok := temporalVariables[s.key]; ok {
+			src.viper.SetDefault(s.key, os.Getenv(name))
+		}
+		if name, ok := flagNames[s.key]; ok && flags != nil && flags.Changed(name) {
+			src.flags[s.key] = flags.Lookup(name)
+			errs = append(errs, src.viper.BindPFlag(s.key, flags.Lookup(name)))
+		}
+	}
+	return src, errors.Join(errs...)
+}
+
+// value returns what the highest layer says. An empty text asks for the
+// default; an empty list does not.
+func (src *sources) value(s setting) value {
+	v := value{chosen: true}
+	v.origin, v.dir = src.origin(s)
+	if list, ok := src.viper.Get(s.key).([]string); ok {
+		v.list = list
+	} else if v.text = strings.TrimSpace(src.viper.GetString(s.key)); v.text == "" {
+		return value{text: s.fallback, origin: "the default " + s.key, dir: src.doc.dir()}
+	}
+	return v
+}
+
+func (src *sources) origin(s setting) (origin, dir string) {
+	switch {
+	case src.flags[s.key] != nil:
+		return "--" + src.flags[s.key].Name, ""
+	case os.Getenv(s.variable()) != "":
+		return s.variable(), ""
+	case src.doc.values.IsSet(s.key):
+		return fmt.Sprintf("config %s: line %d: %s", src.doc.path, src.doc.lines[s.key], s.key), src.doc.dir()
+	default:
+		return temporalVariables[s.key], ""
+	}
+}
+
+func (h HostContract) checkComplete() error {
+	var missing []string
+	for _, part := range []struct{ key, value string }{
+		{"profile", h.Profile},
+		{"profile_version", h.ProfileVersion},
+		{"contract_version", h.ContractVersion},
+		{"artifact", h.Artifact},
+		{"digest", h.Digest},
+	} {
+		if part.value == "" {
+			missing = append(missing, part.key)
+		}
+	}
+	if h.IsSet() && len(missing) > 0 {
+		return fmt.Errorf("host_contract lacks %s; set all five keys or none", strings.Join(missing, ", "))
+	}
+	return nil
+}
