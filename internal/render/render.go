@@ -52,6 +52,8 @@ func (p Printer) Report(r api.Report) error {
 		return writeJSON(p.W, reportStep(r))
 	case JUnit:
 		return writeJUnit(p.W, reportSuites(cleaned(r)))
+	case HTML:
+		return writeHTML(p.W, "report", reportPageOf(cleaned(r)))
 	default:
 		return p.text(reportText(r))
 	}
@@ -66,6 +68,8 @@ func (p Printer) Campaign(c api.Campaign) error {
 		return writeJSON(p.W, campaignStep(c))
 	case JUnit:
 		return writeJUnit(p.W, campaignSuites(cleaned(c)))
+	case HTML:
+		return writeHTML(p.W, "campaign", campaignPageOf(cleaned(c)))
 	default:
 		return p.text(campaignText(c))
 	}

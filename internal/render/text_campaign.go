@@ -120,7 +120,7 @@ func failuresText(groups []api.FailureGroup, trays map[string]tray) (s screen) {
 
 // failureFacts adds to a group the next step that its first tray suggests.
 func failureFacts(g api.FailureGroup, trays map[string]tray) []fact {
-	facts := []fact{{"trays", nodeList(g.Nodes)}, {"component", g.Component}, {"first", g.Message}}
+	facts := []fact{{"trays", nodeList(g.Nodes)}, {"component", g.Component}, {"seen", g.Message}}
 	if len(g.Nodes) == 0 || trays[g.Nodes[0]].Report == nil {
 		return known(facts...)
 	}
@@ -151,7 +151,7 @@ func absences(left []api.LeftOut) []absence {
 func leftOutText(left []api.LeftOut) (s screen) {
 	for _, a := range absences(left) {
 		s.add(columns(bold.of(string(a.Reason)), plain.of(plural(len(a.Nodes), "tray"))))
-		s.add(factTable(known(fact{"trays", nodeList(a.Nodes)}, fact{"first", a.Message})).indent(2)...)
+		s.add(factTable(known(fact{"trays", nodeList(a.Nodes)}, fact{"seen", a.Message})).indent(2)...)
 	}
 	return s
 }
