@@ -1,0 +1,138 @@
+package bmc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/inventory"
+)
+
+const (
+	maxOutputBytes = 4 << 10
+	// outputGrace ends the wait for a background child that holds the output open.
+	outputGrace = time.Second
+)
+
+// argumentSafe is a node name that no program takes for an option.
+var argumentSafe = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
+
+func (d *Driver) identifyCommand(m Machine) (*System, error) {
+	if !argumentSafe.MatchString(m.Node) {
+		return nil, &Error{CommandFailed, fmt.Sprintf("%q is not a node name", oneLine(m.Node)), "name the node as kubectl get nodes does"}
+	}
+	program, err := exec.LookPath(d.cfg.RebootCommand[0])
+	if err != nil {
+		return nil, cannotStart(err)
+	}
+	return &System{
+		Method:  MethodCommand,
+		Address: program,
+		Proof:   ProofNone,
+		trigger: &trigger{send: func(ctx context.Context) Reply { return d.runCommand(ctx, program, m) }},
+	}, nil
+}
+
+func cannotStart(err error) *Error {
+	return &Error{CommandFailed, "reboot_command cannot start: " + oneLine(err.Error()),
+		"its first item must be an executable on the worker's PATH, or a path to one; a script needs a #! line"}
+}
+
+// runCommand takes only exit 0 for an answer. A command that fails may have
+// rebooted the node first. Messages leave its arguments out: they may hold a
+// token.
+func (d *Driver) runCommand(ctx context.Context, program string, m Machine) Reply {
+	timedOut := fmt.Errorf("was killed after %s", d.cfg.RebootCommandTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, d.cfg.RebootCommandTimeout, timedOut)
+	defer cancel()
+
+	cmd := exec.CommandContext(ctx, program)
+	for _, arg := range d.cfg.RebootCommand[1:] {
+		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, config.NodePlaceholder, m.Node))
+	}
+	if d.cfg.File != "" {
+		cmd.Dir = filepath.Dir(d.cfg.File)
+	}
+	cmd.Env = withoutVariables(cmd.Environ(), d.secretVariables(m))
+	var output tail
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, outputGrace
+
+	// Linux ties a child to the thread that started it, not to the process.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	release, err := startGroup(cmd)
+	if err != nil {
+		return failed(NotSent, cannotStart(err))
+	}
+	defer release()
+	err = cmd.Wait()
+
+	name := "reboot_command " + filepath.Base(program)
+	if cmd.ProcessState != nil && cmd.ProcessState.Success() {
+		return Reply{Outcome: Accepted, Detail: name + " exited 0"}
+	}
+	message, fix := fmt.Sprintf("%s failed: %v", name, err), "see whether the node rebooted before you run the command by hand"
+	if errors.Is(context.Cause(ctx), timedOut) {
+		message, fix = fmt.Sprintf("%s %v", name, timedOut), "make it return once the reboot is requested, or raise reboot_command_timeout"
+	}
+	if said := output.text(d.passwordOf(m)); said != "" {
+		message += "; its output: " + said
+	}
+	return failed(Unknown, &Error{CommandFailed, message, fix})
+}
+
+// secretVariables names the variables that hold our secrets, other nodes'
+// passwords included.
+func (d *Driver) secretVariables(m Machine) []string {
+	names := []string{config.PasswordVariable, "REJOIN_WEBHOOK_URL", "TEMPORAL_API_KEY", m.Entry.PasswordEnv}
+	if inv, err := inventory.Load(d.cfg.Inventory); err == nil {
+		for _, e := range inv.Entries() {
+			names = append(names, e.PasswordEnv)
+		}
+	}
+	return names
+}
+
+func withoutVariables(environment, names []string) []string {
+	return slices.DeleteFunc(environment, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+// passwordOf returns the password, if any, that a command could have read
+// from our files and printed.
+func (d *Driver) passwordOf(m Machine) string {
+	c, _ := d.credentialFor(m.Entry)
+	return c.password.Reveal()
+}
+
+// tail keeps the end of a command's output, where the error usually is.
+type tail struct {
+	kept []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.kept = append(t.kept, p...)
+	if extra := len(t.kept) - maxOutputBytes; extra > 0 {
+		t.kept, t.cut = t.kept[extra:], true
+	}
+	return len(p), nil
+}
+
+func (t *tail) text(password string) string {
+	text := redact(string(t.kept), password)
+	if t.cut { // perhaps in the middle of the password
+		text = "…" + text[min(len(password), len(text)):]
+	}
+	return printable(text)
+}

@@ -1,0 +1,130 @@
+package bmc
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+type resetAction struct {
+	Target     string   `json:"target"`
+	Allowed    []string `json:"ResetType@Redfish.AllowableValues"`
+	ActionInfo string   `json:"@Redfish.ActionInfo"`
+}
+
+// notRunning are the power states in which a reset would not be a reboot.
+var notRunning = []string{"off", "poweringon", "poweringoff"}
+
+func (d *Driver) identifyRedfish(s *session, m Machine) (*System, error) {
+	chosen, err := s.choose(m)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(notRunning, strings.ToLower(chosen.PowerState)) {
+		return nil, s.errorf(PoweredOff, "power it on and wait until the Node is Ready", "reports the power state of %s as %s", m.Node, chosen.PowerState)
+	}
+	resetType := d.cfg.BMC.ResetType
+	allowed, err := s.allowedResets(chosen.Actions.Reset)
+	if err != nil {
+		return nil, err
+	}
+	if len(allowed) > 0 && !slices.Contains(allowed, resetType) {
+		return nil, s.errorf(UnsupportedReset, "set bmc.reset_type to ForceRestart, GracefulRestart or PowerCycle if it lists one, or use reboot_command",
+			"does not allow %s, only %s", resetType, oneLine(strings.Join(allowed, ", ")))
+	}
+	target, err := s.localPath(chosen.Actions.Reset.Target)
+	if err != nil {
+		return nil, err
+	}
+	return &System{
+		Method:           MethodRedfish,
+		Address:          m.Entry.BMC.String(),
+		ID:               oneLine(chosen.link.id()),
+		UUID:             oneLine(chosen.UUID),
+		Serial:           oneLine(chosen.SerialNumber),
+		Proof:            chosen.proof,
+		Manufacturer:     oneLine(chosen.Manufacturer),
+		Model:            oneLine(chosen.Model),
+		PowerState:       oneLine(chosen.PowerState),
+		ResetType:        resetType,
+		ResetTypeChecked: len(allowed) > 0,
+		Insecure:         d.unverified(m.Entry),
+		trigger:          &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, target, resetType) }},
+	}, nil
+}
+
+// allowedResets returns nothing if the BMC does not say.
+func (s *session) allowedResets(action resetAction) ([]string, error) {
+	if len(action.Allowed) > 0 || action.ActionInfo == "" {
+		return action.Allowed, nil
+	}
+	var info struct {
+		Parameters []struct {
+			Name            string
+			AllowableValues []string
+		}
+	}
+	if _, err := s.find(action.ActionInfo, &info); err != nil {
+		return nil, err
+	}
+	for _, parameter := range info.Parameters {
+		if parameter.Name == "ResetType" {
+			return parameter.AllowableValues, nil
+		}
+	}
+	return nil, nil
+}
+
+// reset sends the one POST. Once it has a connection, the request may have
+// arrived, whatever error follows.
+func (s *session) reset(ctx context.Context, target, resetType string) Reply {
+	if err := s.login.stopped(); err != nil {
+		return failed(NotSent, err)
+	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	if err := s.connect(ctx); err != nil { // gofish takes a context nowhere else
+		if err.Kind == Auth {
+			s.login.stopHere(err)
+		}
+		return failed(NotSent, err)
+	}
+
+	connected.Store(false)
+	resp, err := s.api.Post(target, struct{ ResetType string }{resetType})
+	switch status := statusOf(err); {
+	case err == nil:
+		defer resp.Body.Close()
+		return Reply{Outcome: Accepted, Detail: s.acceptance(resp, resetType)}
+	case !connected.Load():
+		return failed(NotSent, s.noAnswer(err))
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		refused := s.loginError(err)
+		s.login.stopHere(refused)
+		return failed(Rejected, refused)
+	case status/100 == 4:
+		return failed(Rejected, s.errorf(Refused, fixRejection(status), "rejected %s with %s", resetType, s.describe(err)))
+	case status != 0:
+		return Reply{Outcome: Unknown, Detail: fmt.Sprintf("BMC %s answered %s with %s", s.entry.BMC, resetType, s.describe(err))}
+	}
+	return Reply{Outcome: Unknown, Detail: s.noAnswer(err).Message}
+}
+
+func (s *session) acceptance(resp *http.Response, resetType string) string {
+	detail := fmt.Sprintf("BMC %s accepted %s with %d", s.entry.BMC, resetType, resp.StatusCode)
+	if task := resp.Header.Get("Location"); task != "" {
+		detail += ", task " + s.credential.quote(task)
+	}
+	return detail
+}
+
+func fixRejection(status int) string {
+	if status == http.StatusPreconditionFailed || status == http.StatusPreconditionRequired {
+		return "this BMC wants an If-Match header on a reset, which others refuse; use reboot_command for it"
+	}
+	return "see the BMC's event log; if it lacks this reset type, choose another in bmc.reset_type"
+}

@@ -1,0 +1,131 @@
+package bmc
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/rejoin/rejoin/internal/inventory"
+	"github.com/rejoin/rejoin/internal/textfile"
+)
+
+const (
+	maxReplyBytes  = 1 << 20
+	maxHeaderBytes = 64 << 10
+)
+
+// httpClient returns a client that cannot repeat a request on its own. Go
+// would do that for a redirect, on a reused connection, and over HTTP/2.
+func (d *Driver) httpClient(e inventory.Entry) (*http.Client, *transport) {
+	var http1 http.Protocols
+	http1.SetHTTP1(true)
+	t := &transport{next: &http.Transport{
+		Proxy:                  nil, // HTTPS_PROXY would also apply to private addresses
+		Protocols:              &http1,
+		DisableKeepAlives:      true,
+		TLSClientConfig:        d.tlsConfig(e),
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		// A dial outlives the request that began it, so it needs limits of its own.
+		DialContext:         (&net.Dialer{Timeout: d.cfg.BMC.Timeout}).DialContext,
+		TLSHandshakeTimeout: d.cfg.BMC.Timeout,
+	}}
+	return &http.Client{
+		Transport:     t,
+		Timeout:       d.cfg.BMC.Timeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}, t
+}
+
+// transport bounds replies, which gofish reads whole.
+type transport struct {
+	next http.RoundTripper
+	// authorization goes on the request for the service root, which gofish
+	// always sends anonymously.
+	authorization string
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.authorization != "" {
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", t.authorization)
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReplyBytes)
+	}
+	return resp, err
+}
+
+// tlsConfig trusts a pinned fingerprint and nothing else, if there is one.
+func (d *Driver) tlsConfig(e inventory.Entry) *tls.Config {
+	if e.Fingerprint == "" {
+		return &tls.Config{RootCAs: d.roots, InsecureSkipVerify: d.cfg.BMC.Insecure}
+	}
+	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		if got := fingerprint(state.PeerCertificates[0]); got != e.Fingerprint {
+			return pinError{got}
+		}
+		return nil
+	}}
+}
+
+func (d *Driver) unverified(e inventory.Entry) bool {
+	return e.BMC.Scheme == "http" || (d.cfg.BMC.Insecure && e.Fingerprint == "")
+}
+
+type pinError struct{ got string }
+
+func (e pinError) Error() string { return "its certificate's fingerprint is " + e.got }
+
+func fingerprint(cert *x509.Certificate) string {
+	sum := sha256.Sum256(cert.Raw)
+	return hex.EncodeToString(sum[:])
+}
+
+func readRoots(file string) (*x509.CertPool, error) {
+	text, err := textfile.Read(file, 4)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(text)) {
+		return nil, errors.New("holds no PEM certificate; convert a DER file with openssl x509 -inform der")
+	}
+	return roots, nil
+}
+
+// noAnswer explains a request that got no HTTP status.
+func (s *session) noAnswer(err error) *Error {
+	if u, ok := errors.AsType[*url.Error](err); ok {
+		err = u.Err
+	}
+	cause := s.credential.quote(err.Error())
+	if pin, ok := errors.AsType[pinError](err); ok {
+		return s.errorf(Unreachable,
+			fmt.Sprintf("check the address; if the certificate was renewed, put %s in the fingerprint column of inventory line %d", pin.got, s.entry.Line),
+			"is not the one pinned in the inventory: %v", pin)
+	}
+	if unknown, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		got := fingerprint(unknown.UnverifiedCertificates[0])
+		return s.errorf(Unreachable,
+			fmt.Sprintf("if that is this BMC's, put %s in the fingerprint column of inventory line %d; or set bmc.ca_file, or bmc.insecure to skip the check", got, s.entry.Line),
+			"has an untrusted certificate with fingerprint %s: %s", got, s.credential.quote(unknown.Err.Error()))
+	}
+	timeout, _ := errors.AsType[net.Error](err)
+	switch {
+	case timeout != nil && timeout.Timeout():
+		return s.errorf(Unreachable, "check the route to the management network, or raise bmc.timeout", "did not answer within %s", s.client.Timeout)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return s.errorf(Unreachable, "check the port, or write its address with http://", "speaks plain HTTP, not HTTPS")
+	case strings.Contains(cause, "tls:"):
+		return s.errorf(Unreachable, "enable TLS 1.2 or later with an ECDHE cipher suite on the BMC, or use reboot_command", "failed the TLS handshake: %s", cause)
+	}
+	return s.errorf(Unreachable, fmt.Sprintf("check the address on inventory line %d, and the route to the management network", s.entry.Line), "did not answer: %s", cause)
+}
