@@ -83,6 +83,9 @@ func recovered(node string, seconds [5]float64) api.Report {
 		step(&r, string(name)).StartedAt, step(&r, string(name)).EndedAt = after(requestedAfter+seconds[0]), at
 	}
 	step(&r, "reboot_confirmed").StartedAt = r.RebootRequestedAt
+	settled := after(requestedAfter + seconds[4] + 30)
+	step(&r, "settle").StartedAt, step(&r, "settle").EndedAt = r.Stages.DomainReady.At, settled
+	step(&r, "clean_up").StartedAt, step(&r, "clean_up").EndedAt = settled, r.FinishedAt
 	domain := api.Domain{Namespace: "rejoin", Name: "probe", UID: "b41e9c55", Status: "Ready", Members: 18, TargetAddress: "10.42.7.12"}
 	r.Evidence = api.Evidence{
 		Cluster: cluster, Clique: "4f2a.1", Members: trayNames("r1"), Workload: "DaemonSet rejoin/probe",
@@ -107,6 +110,8 @@ func unmet(r *api.Report, name api.Stage, seconds float64, evidence string) {
 	}
 	r.Success, r.PostReboot.ElapsedSeconds = false, max(r.PostReboot.ElapsedSeconds, seconds)
 	r.FinishedAt = after(requestedAfter + r.PostReboot.ElapsedSeconds + 2)
+	step(r, "settle").State = api.StepPending
+	step(r, "clean_up").StartedAt, step(r, "clean_up").EndedAt = after(requestedAfter+r.PostReboot.ElapsedSeconds), r.FinishedAt
 }
 
 func labelMissing(node string) api.Report {

@@ -28,7 +28,8 @@ func outcomeOf(verdict api.Verdict, reason api.Reason, why string) stepOutcome {
 	case api.Skipped:
 		return stepOutcome{Skipped: true, SkipReason: Clean(why)}
 	default:
-		return stepOutcome{Error: Clean(why), ErrorType: Clean(cmp.Or(string(reason), string(verdict), string(api.Error)))}
+		kind := cmp.Or(string(reason), string(verdictState(verdict)))
+		return stepOutcome{Error: Clean(cmp.Or(why, kind)), ErrorType: Clean(kind)}
 	}
 }
 
@@ -152,7 +153,7 @@ func checkStep(c api.Check) preflightStep {
 	message := readiness(c)
 	if !c.Success {
 		first := firstObstacle(c.Nodes)
-		outcome = outcomeOf(cmp.Or(first.verdict, api.Error), first.Reason, join(": ", message, first.Message))
+		outcome = outcomeOf(first.verdict, first.Reason, join(": ", message, first.Message))
 	}
 	return preflightStep{outcome.success(), platform, message, outcome, c.Nodes}
 }

@@ -54,7 +54,7 @@ func (l *Live) Campaign(c api.Campaign, now time.Time) {
 // Notice sets a standing line, such as "no worker is polling". The empty text
 // clears it.
 func (l *Live) Notice(text string) {
-	l.update(func() { l.print(l.journal.notice(text)) }, func() { l.notice = text })
+	l.update(func() { l.print(l.journal.notice(text, time.Now())) }, func() { l.notice = text })
 }
 
 func (l *Live) update(inPipe, inTerminal func()) {
@@ -102,7 +102,6 @@ func (l *Live) Close() {
 }
 
 func (l *Live) print(entries []entry) {
-	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
 	for _, e := range entries {
 		_, _ = fmt.Fprintln(l.w, e)
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -12,6 +13,7 @@ import (
 type journal struct {
 	said    map[topic]string
 	now     time.Time // of the latest report
+	last    time.Time // of the latest entry handed over
 	entries []entry
 }
 
@@ -24,9 +26,6 @@ type entry struct {
 }
 
 func (e entry) String() string {
-	if e.at.IsZero() {
-		return Clean(e.text)
-	}
 	return e.at.UTC().Format(time.RFC3339) + " " + Clean(e.text)
 }
 
@@ -48,12 +47,21 @@ func (j *journal) note(at api.Time, words ...string) {
 	j.entries = append(j.entries, entry{at.Time, join(" ", words...)})
 }
 
+// flush hands over the new entries, in an order in which time never runs back.
 func (j *journal) flush() (entries []entry) {
 	entries, j.entries = j.entries, nil
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.at.Compare(b.at) })
+	for i, e := range entries {
+		if e.at.After(j.last) {
+			j.last = e.at
+		}
+		entries[i].at = j.last
+	}
 	return entries
 }
 
-func (j *journal) notice(text string) []entry {
+func (j *journal) notice(text string, now time.Time) []entry {
+	j.now = now
 	if j.changed(topic{kind: "notice"}, text) && text != "" {
 		j.note(api.Time{}, text)
 	}

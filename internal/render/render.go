@@ -5,7 +5,7 @@
 // pass reads as a pass, and text that came from a cluster, a BMC or a user
 // stays text, be it in a terminal, in XML or on a page.
 //
-// The package reads no clock, so the same report always prints the same.
+// A Printer reads no clock, so the same report always prints the same.
 package render
 
 import (

@@ -106,6 +106,9 @@ func (l line) cut(cells int) line {
 	if l.width() <= cells {
 		return l
 	}
+	if cells < 1 {
+		return nil
+	}
 	for i, s := range l {
 		for at, r := range s.text {
 			if cells -= runeWidth(r); cells < 1 {
