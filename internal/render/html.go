@@ -65,6 +65,7 @@ type masthead struct {
 	Subject  string
 	Message  string
 	Meaning  string
+	Counts   []stateCount // of a campaign's trays
 	Facts    []fact
 }
 

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
@@ -9,7 +10,6 @@ import (
 
 type campaignPage struct {
 	Head       masthead
-	Counts     []stateCount
 	Racks      []rackView
 	Axis       []tick
 	StageNames []api.Stage
@@ -60,7 +60,7 @@ func campaignPageOf(c api.Campaign) campaignPage {
 	page := campaignPage{
 		Head: masthead{
 			Kind: "SDN20-02 · Rack qualification", State: campaignState(c), Headline: sentenceCase(campaignHeadline(c)),
-			Subject: plural(total.total(), "tray") + " in " + plural(len(c.Racks), "rack"),
+			Subject: fmt.Sprintf("%d of %s passed", total[passed], plural(total.total(), "tray")),
 			Message: c.Message, Meaning: meaning(campaignState(c)), Facts: campaignFacts(c),
 		},
 		Axis: scale.ticks(), StageNames: api.AllStages(), Spreads: scale.spreads(c.StageTimes), Outliers: c.Outliers,
@@ -68,7 +68,7 @@ func campaignPageOf(c api.Campaign) campaignPage {
 	}
 	for _, s := range trayStates {
 		if total[s] > 0 || s == passed || s == failed {
-			page.Counts = append(page.Counts, stateCount{s, total[s]})
+			page.Head.Counts = append(page.Head.Counts, stateCount{s, total[s]})
 		}
 	}
 	for _, k := range racksOf(c) {

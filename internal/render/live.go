@@ -108,8 +108,11 @@ func (l *Live) print(entries []entry) {
 }
 
 const (
-	eraseLine  = "\x1b[K" // from the cursor to the end of the line
-	eraseBelow = "\x1b[J" // from the cursor to the end of the screen
+	eraseLine = "\x1b[K" // from the cursor to the end of the line
+	// eraseBelow clears the screen from the cursor's row on. It steps aside
+	// first: tmux takes an erase from the top left corner for a "clear", and
+	// would copy the view into its scroll-back.
+	eraseBelow = " \x1b[J\r"
 )
 
 // redraw replaces the view with logs and the current view, in one write that

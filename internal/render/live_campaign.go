@@ -71,7 +71,7 @@ func trayProgress(r api.Report, now time.Time) line {
 	}
 	wait := rough(stepTime(step, now)) + labelled("/", limit(step.TimeoutSeconds))
 	d, _ := diagnosisOf(r, step)
-	return columns(words(plain.of(r.NodeID), cyan.of(step.Name), plain.of(wait)), dim.of(cmp.Or(d.Message, step.Detail)))
+	return columns(words(plain.of(r.NodeID), plain.of(wait), cyan.of(step.Name)), dim.of(cmp.Or(d.Message, step.Detail)))
 }
 
 // rackRank puts trouble before work, and work before what is over or yet to come.

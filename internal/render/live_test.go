@@ -16,7 +16,7 @@ import (
 )
 
 // ownSequence matches all the control sequences that the live view may send.
-var ownSequence = regexp.MustCompile("\r\x1b\\[([0-9]+)A|\x1b\\[[0-9;]+m|\x1b\\[[JK]")
+var ownSequence = regexp.MustCompile("\r\x1b\\[([0-9]+)A|\x1b\\[[0-9;]+m|\x1b\\[K| \x1b\\[J\r")
 
 func sized(cols, rows int) func() (int, int) { return func() (int, int) { return cols, rows } }
 
@@ -42,8 +42,8 @@ func (term *terminal) Write(p []byte) (int, error) {
 		case 'A':
 			up, _ := strconv.Atoi(text[at[2]:at[3]])
 			term.row, term.typed = term.row-up, ""
-		case 'J':
-			term.lines = append(term.lines[:term.row], term.typed)
+		case '\r':
+			term.lines, term.typed = append(term.lines[:term.row], term.typed), ""
 		case 'K':
 			term.lines[term.row] = term.typed
 		}
