@@ -3,7 +3,6 @@
 package embedded
 
 import (
-	"context"
 	"errors"
 	"io"
 	"net"
@@ -126,7 +125,7 @@ func TestBadAddressesAreSetupErrors(t *testing.T) {
 }
 
 func TestAPortLostAtTheLastMomentDoesNotEndTheProcess(t *testing.T) {
-	h := &host{Options: Options{Database: newPath(t), Retention: time.Hour}, log: newServerLog(zap.NewNop()), closing: context.Background()}
+	h := &host{Options: Options{Database: newPath(t), Retention: time.Hour}, log: newServerLog(zap.NewNop()), gate: newGate()}
 	require.NoError(t, prepareDatabase(h.Database))
 	var err error
 	h.ports, err = reservePorts(anyPort, false)

@@ -7,11 +7,9 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/server/temporal"
 	"go.uber.org/zap"
@@ -32,8 +30,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	o.Retention = cmp.Or(o.Retention, defaultRetention)
 	o.Log = cmp.Or(o.Log, zap.NewNop())
 
-	h := &host{Options: o, log: newServerLog(o.Log), lock: flock.New(o.Database + ".lock")}
-	h.closing, h.beginClosing = context.WithCancel(context.Background())
+	h := &host{Options: o, log: newServerLog(o.Log), gate: newGate(), lock: flock.New(o.Database + ".lock")}
 	if err := h.takeLock(); err != nil {
 		return nil, err
 	}
@@ -51,10 +48,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 // host holds what a server is made of. stop undoes as much as start has done.
 type host struct {
 	Options
-	log          serverLog
-	lock         *flock.Flock
-	closing      context.Context
-	beginClosing context.CancelFunc
+	log  serverLog
+	lock *flock.Flock
+	gate *gate
 
 	ports      ports
 	uiListener net.Listener
@@ -114,7 +110,7 @@ func (h *host) startServices() error {
 	}
 	options := append(serverOptions(store, h.ports),
 		temporal.WithLogger(h.log),
-		temporal.WithChainedFrontendGrpcInterceptors(h.turnAwayWhenClosing))
+		temporal.WithChainedFrontendGrpcInterceptors(h.gate.intercept))
 
 	var services temporal.Server
 	done := make(chan error, 1)
@@ -150,39 +146,16 @@ func awaitNamespace(ctx context.Context, address string) error {
 	}
 }
 
-// turnAwayWhenClosing ends long polls as soon as the server begins to stop,
-// which would otherwise wait for them, and gives every caller an error that it
-// retries. Calls that write are left to finish.
-func (h *host) turnAwayWhenClosing(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if h.closing.Err() == nil {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		if onlyWaits(info.FullMethod) {
-			defer context.AfterFunc(h.closing, cancel)()
-		}
-		if reply, err := next(ctx, req); err == nil || h.closing.Err() == nil {
-			return reply, err
-		}
-	}
-	return nil, serviceerror.NewUnavailable("the embedded Temporal server is stopping")
-}
-
-func onlyWaits(method string) bool {
-	return strings.Contains(method, "/Poll") ||
-		method == workflowservice.WorkflowService_GetWorkflowExecutionHistory_FullMethodName ||
-		method == workflowservice.WorkflowService_QueryWorkflow_FullMethodName
-}
-
 // stop waits no longer than stopTimeout. The lock is kept for as long as the
 // services might still write, which at worst is until the process ends.
 func (h *host) stop() {
-	h.beginClosing()
 	if h.stopUI != nil {
 		h.stopUI()
 	}
 	if h.uiListener != nil {
 		_ = h.uiListener.Close()
 	}
+	h.gate.close()
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
