@@ -101,7 +101,7 @@ func (p Profile) Passing(t testing.TB) []byte {
 	})
 }
 
-// Absent, as a value for [Edit], removes the field.
+// Absent is a value for [Edit] that removes the field.
 type Absent struct{}
 
 // Edit sets fields, named by keys joined with slashes. The result is canonical
