@@ -45,9 +45,9 @@ func rackTable(racks []rack, total counts) screen {
 		titles = append(titles, dim.of(s.upper()))
 	}
 	rows := [][]line{titles}
-	for _, k := range racks {
+	for _, k := range foldPassed(racks) {
 		row := append([]line{plain.of(k.Name), k.State.tone().of(string(k.State)), trayCells(k.Trays)}, countCells(k.Counts, states)...)
-		if k.State != passed {
+		if k.State != passed || k.Trays == nil {
 			row = append(row, dim.of(k.Message))
 		}
 		rows = append(rows, row)
@@ -56,6 +56,28 @@ func rackTable(racks []rack, total counts) screen {
 		rows = append(rows, append([]line{bold.of("all"), nil, nil}, countCells(total, states)...))
 	}
 	return append(table(rows, numeric...), legend(total))
+}
+
+// foldPassed keeps a fleet on one screen: where more than [rowsShown] racks
+// passed, they share the last row, which names them and shows no trays.
+func foldPassed(racks []rack) []rack {
+	var others []rack
+	var names []string
+	sum := counts{}
+	for _, k := range racks {
+		if k.State != passed {
+			others = append(others, k)
+			continue
+		}
+		names = append(names, k.Name)
+		for s, n := range k.Counts {
+			sum[s] += n
+		}
+	}
+	if len(names) <= rowsShown {
+		return racks
+	}
+	return append(others, rack{Name: plural(len(names), "rack"), Message: nodeList(names), State: passed, Counts: sum})
 }
 
 func countCells(n counts, states []state) []line {

@@ -66,6 +66,11 @@ func TestText(t *testing.T) {
 	golden(t, "check-fleet", printed(t, render.Text, fleetCheck()))
 }
 
+func TestFortyRacksFitOnAScreen(t *testing.T) {
+	racks, _, _ := strings.Cut(printed(t, render.Text, fleet(40)), "\nStage times")
+	golden(t, "campaign-forty-racks", racks)
+}
+
 var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 func TestColourAddsNothingElse(t *testing.T) {
