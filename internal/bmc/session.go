@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -150,7 +151,7 @@ const fixService = "check that the address is a BMC's and that its Redfish servi
 
 func (s *session) readError(path string, err error) *Error {
 	path = oneLine(path)
-	_, noAnswer := errors.AsType[*url.Error](err)
+	_, noAnswer := errors.AsType[net.Error](err)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch status := statusOf(err); {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
