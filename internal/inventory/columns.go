@@ -145,5 +145,5 @@ func tidy(cell string) string {
 	case "-", "–", "—", "n/a", "null":
 		return ""
 	}
-	return norm.NFC.String(cell)
+	return norm.NFC.String(strings.ReplaceAll(cell, "\u00a0", " "))
 }

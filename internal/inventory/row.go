@@ -20,7 +20,7 @@ type row struct {
 var (
 	nodeName       = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$`)
 	variableName   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	roundedNumber  = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
+	styledNumber   = regexp.MustCompile(`^(\d([.,]\d+)?[Ee]\+\d+|\d+[.,]0+|\d{1,3}([., ]\d{3}){2,})$`)
 	formulaError   = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])$`)
 	fingerprintTag = regexp.MustCompile(`^sha-?256( fingerprint)?\s*[:=]|[: ]`)
 	sha256Hex      = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -49,8 +49,6 @@ func (r row) checkText() error {
 			return fmt.Errorf("%s holds a line break, a tab or another invisible character; retype it", column(c))
 		case formulaError.MatchString(cell):
 			return fmt.Errorf("%s holds a spreadsheet error; repair the formula and export again", column(c))
-		case roundedNumber.MatchString(cell):
-			return fmt.Errorf("%s was rounded by a spreadsheet; format the column as text and enter it again", column(c))
 		}
 	}
 	return nil
@@ -62,6 +60,8 @@ func checkNames(e Entry) error {
 		return errors.New("node is empty; name the node, or remove the row")
 	case len(e.Node) > 253 || !nodeName.MatchString(e.Node):
 		return errors.New("node is not a node name (ASCII letters, digits, '-' and '.'); write it as kubectl get nodes does, or start a remark with #")
+	case styledNumber.MatchString(e.Serial):
+		return errors.New("serial was rewritten as a number by a spreadsheet; format the column as text and enter it again")
 	case strings.Contains(e.Username, ":"):
 		return errors.New("username holds a colon; give the user name alone, and the password by password_file or password_env")
 	case e.PasswordEnv != "" && !variableName.MatchString(e.PasswordEnv):

@@ -49,10 +49,15 @@ func (b *builder) readTable(text string) error {
 		case slices.ContainsFunc(cells[min(len(cells), len(h.names)):], func(c string) bool { return tidy(c) != "" }):
 			return fmt.Errorf("line %d has more cells than the header on line %d; put a cell that holds %q in double quotes", line, h.index+1, h.separator)
 		}
-		if r := h.layout.row(line, cells); !h.isFiller(r) {
-			if err := b.add(r); err != nil {
-				return err
-			}
+		r := h.layout.row(line, cells)
+		if h.isFiller(r) {
+			continue
+		}
+		if l, _ := newLayout(cells); l.has(colNode) && l.has(colBMC) {
+			return fmt.Errorf("line %d is a second header, unlike the one on line %d; give all rows the same columns", line, h.index+1)
+		}
+		if err := b.add(r); err != nil {
+			return err
 		}
 	}
 }
@@ -68,12 +73,15 @@ func findHeader(text string) (best header, found bool) {
 				best, bestScore = h, score
 			}
 		}
-		if index++; index == headerLines {
+		if index++; index == headerLines || bestScore > certainScore {
 			break
 		}
 	}
 	return best, bestScore > 0
 }
+
+// certainScore is passed by a line that has the two weightiest traits.
+const certainScore = 0b11000
 
 func asHeader(line string, separator rune) (h header, score int) {
 	if len(line) > headerBytes {
@@ -145,13 +153,13 @@ func newRowReader(text string, h header) *rowReader {
 	return &rowReader{csv: newCSV(body.String(), h.separator), text: body.String(), offset: h.index + 1}
 }
 
-// isComment reports whether a line starts with a # that is not a cell's own,
-// as in #REF! or in a first column, headed #, that numbers the rows.
+// isComment reports whether a line is a Markdown fence or starts with #. The #
+// may also be a cell's own: #REF!, or a row's number in a column headed #.
 func (h header) isComment(line string) bool {
 	first, _, _ := strings.Cut(strings.TrimLeft(line, " "), string(h.separator))
 	first = strings.TrimSpace(first)
 	numbered := h.names[0] == "#" && len(first) > 1 && strings.Trim(first[1:], "0123456789") == ""
-	return strings.HasPrefix(first, "#") && !numbered && !formulaError.MatchString(first)
+	return strings.HasPrefix(first, "```") || (strings.HasPrefix(first, "#") && !numbered && !formulaError.MatchString(first))
 }
 
 // next is strict about quotes, because a lazy reader lets one that is never

@@ -37,7 +37,7 @@ var syntaxSlips = []struct {
 	advice  string
 }{
 	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab; YAML needs spaces"},
-	{regexp.MustCompile(`(?m)^ *\x{a0}`), "is indented with a no-break space; retype it with plain spaces"},
+	{regexp.MustCompile(`(?m)(^ *|^ *-|:)\x{a0}`), "has a no-break space, as text from a web page does; retype it with plain spaces"},
 	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
 	{regexp.MustCompile(`(?m)\[[^"'\n]*[^\s,\[]\{node\}`), "has {node} inside an unquoted word; put the word in quotes"},
 }
