@@ -1,0 +1,120 @@
+package lab
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const annotationFeatureLabels = "nfd.node.kubernetes.io/feature-labels"
+
+type nodeFeature struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Labels map[string]string `json:"labels"`
+	} `json:"spec"`
+}
+
+func (h *host) timestamp() string { return strconv.FormatInt(h.clock().Unix(), 10) }
+
+// runDiscovery is GPU feature discovery, which stamps its labels once per process.
+func (h *host) runDiscovery(ctx context.Context, run *podRun) error {
+	if run.agent.timestamp == "" {
+		run.agent.timestamp = h.timestamp()
+	}
+	features := h.discover(run.agent.timestamp)
+	if run.agent.published && maps.Equal(features, h.features) {
+		return nil
+	}
+	if !h.install.FeatureFile {
+		if err := h.writeNodeFeature(ctx, run.pod, features); err != nil {
+			return err
+		}
+	}
+	if maps.Equal(features, h.applied) && features[LabelClique] != "" {
+		h.truth.note(LabelPublished, time.Now()) // It has published, and nothing shows it.
+	}
+	run.agent.published, h.features = true, features
+	return nil
+}
+
+func (h *host) discover(timestamp string) map[string]string {
+	features := map[string]string{
+		"nvidia.com/gpu.product":              "NVIDIA-GB200",
+		"nvidia.com/gpu.count":                strconv.Itoa(h.gpus()),
+		"nvidia.com/cuda.driver-version.full": "580.95.05",
+	}
+	if !h.install.NoTimestamp {
+		features[LabelTimestamp] = timestamp
+	}
+	if !h.fault.NoCliqueLabel {
+		features[LabelClique] = h.clique()
+	}
+	return features
+}
+
+// stopDiscovery deletes the feature file. A NodeFeature stays.
+func (h *host) stopDiscovery(ctx context.Context) error {
+	if !h.install.FeatureFile {
+		return nil
+	}
+	h.features = nil
+	return h.applyFeatures(ctx)
+}
+
+func (h *host) writeNodeFeature(ctx context.Context, pod *corev1.Pod, labels map[string]string) error {
+	feature := nodeFeature{
+		TypeMeta: metav1.TypeMeta{APIVersion: NodeFeatures.GroupVersion().String(), Kind: "NodeFeature"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            "nvidia-features-for-" + h.Name,
+			Labels:          map[string]string{"nfd.node.kubernetes.io/node-name": h.Name},
+			OwnerReferences: append(slices.Clone(pod.OwnerReferences), metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}),
+		},
+	}
+	feature.Spec.Labels = labels
+	client := h.lab.As(byGFD).Dynamic.Resource(NodeFeatures).Namespace(pod.Namespace)
+	live, err := client.Get(ctx, feature.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return failure(client.Create(ctx, encode(&feature), metav1.CreateOptions{}))
+	}
+	if err != nil {
+		return err
+	}
+	feature.ResourceVersion = live.GetResourceVersion()
+	return failure(client.Update(ctx, encode(&feature), metav1.UpdateOptions{}))
+}
+
+// applyFeatures is nfd-master. It writes only when the features change or the
+// Node is new, and then it may be applying what an earlier boot found.
+func (h *host) applyFeatures(ctx context.Context) error {
+	if maps.Equal(h.features, h.applied) {
+		return nil
+	}
+	labels := fields{}
+	for key := range h.applied {
+		labels[key] = nil
+	}
+	for key, value := range h.features {
+		labels[key] = value
+	}
+	owned := strings.Join(slices.Sorted(maps.Keys(h.features)), ",")
+	patch := mustJSON(fields{"metadata": fields{"labels": labels, "annotations": fields{annotationFeatureLabels: owned}}})
+	sent := time.Now()
+	if _, err := h.lab.As(byNFD).CoreV1().Nodes().Patch(ctx, h.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return err
+	}
+	h.applied = h.features
+	if h.features[LabelClique] != "" && h.agentUp(DiscoveryPod) {
+		h.truth.note(LabelPublished, sent)
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package lab
+
+import "time"
+
+// RackSpec describes a rack. The zero value is three healthy trays under the
+// newest driver, installed by Helm, with GPU feature discovery.
+type RackSpec struct {
+	Trays      int // default 3
+	PlainNodes int // further nodes, with a BMC but outside NVLink
+	// Namespace is the one whose ComputeDomains this rack's driver serves,
+	// beside the tenants'. The default is "rejoin-" and the rack's name.
+	Namespace string
+	Driver    Driver
+	Timing    Timing
+	Fault     Fault         // what each tray does once it is reset
+	ClockSkew time.Duration // how far every tray's clock is ahead
+	Tenant    *Tenant       // a workload to start on all trays
+}
+
+// Timing is how long a tray takes to reboot.
+type Timing struct {
+	// Down is the least time without a kubelet; default 1s. Unless Quick, the
+	// tray also stays down until the control plane has tainted it unreachable.
+	Down  time.Duration
+	Quick bool
+	// Recovery is the time from the kubelet's return to the workload's; default 3s.
+	Recovery time.Duration
+}
+
+// Generation is a release series of NVIDIA's DRA driver.
+type Generation string
+
+// The generations, oldest first.
+const (
+	V25_3  Generation = "25.3"
+	V25_8  Generation = "25.8"
+	V25_12 Generation = "25.12"
+	V0_4   Generation = "0.4"
+	V0_5   Generation = "0.5"
+)
+
+// Generations lists every [Generation], oldest first.
+var Generations = []Generation{V25_3, V25_8, V25_12, V0_4, V0_5}
+
+// Driver describes an installation of the DRA driver and of feature discovery.
+type Driver struct {
+	Generation Generation // default V0_5
+	Operator   bool       // installed by GPU Operator, not by Helm
+	Namespace  string     // default: the usual one, with the rack's name added after the first rack
+	Mode       string     // IMEX_MODE, such as "hostManaged"
+	NoCliques  bool       // the feature gate ComputeDomainCliques is off
+	GPUs       bool       // GPUs are also published as DRA devices
+	Defect     Defect
+
+	Publisher   Publisher
+	FeatureFile bool // feature discovery writes a host file, not a NodeFeature
+	NoTimestamp bool
+}
+
+// Publisher is who writes the clique label.
+type Publisher int
+
+// The publishers.
+const (
+	FeatureDiscovery Publisher = iota
+	DriverPlugin               // no feature discovery runs; its last timestamp stays on the Node
+	BothPublishers
+)
+
+// Defect is a fault of the driver's controller.
+type Defect int
+
+// The defects.
+const (
+	NoDefect   Defect = iota
+	NoDaemons         // it never creates a domain's DaemonSet
+	NoStatus          // a domain gets its finalizer and nothing else
+	StaysReady        // a Ready domain stays Ready, whatever happens to its members
+)
+
+// Fault is what goes wrong on a tray. The zero value is a healthy reboot.
+type Fault struct {
+	OnReset       ResetEffect
+	Graceful      bool          // the kubelet ends its pods first, so they are replaced
+	NeverReady    bool          // the Node reads NotReady
+	RecreatesNode bool          // the Node is deleted while the tray is down
+	SameIPs       bool          // pods keep their addresses
+	ClockJump     time.Duration // the clock comes back this far ahead
+	Kernel        string        // it boots another kernel
+	LostGPUs      int           // it comes back with fewer GPUs
+
+	Clique         string // it comes back in this clique of its rack: "2" for "<cluster UUID>.2"
+	NoCliqueLabel  bool   // feature discovery finds no fabric
+	NoDaemonClique bool   // the daemon finds no fabric
+	DaemonIP       string // the daemon's pod has this address
+	Entry          EntryFault
+
+	Plugin, Discovery, Daemon, Workload ContainerFault
+	// SurvivorsOnly limits container faults to pods from before the reboot, so
+	// that deleting the pod cures them.
+	SurvivorsOnly bool
+}
+
+// ResetEffect is what a BMC's reset does to its tray.
+type ResetEffect int
+
+// The effects.
+const (
+	Reboots ResetEffect = iota
+	IgnoresReset
+	RestartsKubelet // the node goes Unknown and returns in the same boot, without its slices
+	StaysDown
+)
+
+// ContainerFault is what happens to the containers of one kind of pod.
+type ContainerFault int
+
+// The container faults.
+const (
+	Runs          ContainerFault = iota
+	Stale                        // never restarted, yet reported Ready as in the old boot
+	CreateError                  // waits in CreateContainerError
+	CrashLoop                    // starts and dies, for good
+	CrashesThrice                // dies three times, then runs
+	Unready                      // runs and fails its probe
+)
+
+// EntryFault is what a running daemon writes of itself into its domain.
+type EntryFault int
+
+// The entry faults.
+const (
+	EntryTrue EntryFault = iota
+	EntryNotReady
+	EntryAbsent
+)
