@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// The types below restate the documented output. They are not the product's
+// own, so that a change to its JSON breaks a test.
+
+type report struct {
+	Success         bool   `json:"success"`
+	Platform        string `json:"platform"`
+	NodeID          string `json:"node_id"`
+	RebootConfirmed bool   `json:"reboot_confirmed"`
+	BootIDChanged   bool   `json:"boot_id_changed"`
+	PostReboot      struct {
+		NodeRegistered         bool    `json:"node_registered"`
+		CliqueLabelRepublished bool    `json:"clique_label_republished"`
+		DaemonRescheduled      bool    `json:"daemon_rescheduled"`
+		DomainReady            bool    `json:"domain_ready"`
+		ElapsedSeconds         float64 `json:"elapsed_seconds"`
+		InterventionRequired   bool    `json:"intervention_required"`
+	} `json:"post_reboot"`
+
+	Schema            string                     `json:"schema"`
+	TestID            string                     `json:"test_id"`
+	RunID             string                     `json:"run_id"`
+	Verdict           string                     `json:"verdict"`
+	Reason            string                     `json:"reason"`
+	FailedStage       string                     `json:"failed_stage"`
+	Message           string                     `json:"message"`
+	OwnershipMode     string                     `json:"ownership_mode"`
+	CliquePublisher   string                     `json:"clique_publisher"`
+	RebootRequestedAt *time.Time                 `json:"reboot_requested_at"`
+	Stages            map[string]stageResult     `json:"stages"`
+	Interventions     []intervention             `json:"interventions"`
+	Warnings          []warning                  `json:"warnings"`
+	Evidence          map[string]json.RawMessage `json:"evidence"`
+}
+
+type stageResult struct {
+	Passed         bool       `json:"passed"`
+	ElapsedSeconds float64    `json:"elapsed_seconds"`
+	At             *time.Time `json:"at"`
+	TimeoutSeconds float64    `json:"timeout_seconds"`
+	Evidence       string     `json:"evidence"`
+}
+
+type intervention struct {
+	What    string    `json:"what"`
+	Object  string    `json:"object"`
+	Manager string    `json:"manager"`
+	At      time.Time `json:"at"`
+}
+
+type warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+type campaign struct {
+	Schema   string         `json:"schema"`
+	RunID    string         `json:"run_id"`
+	Success  bool           `json:"success"`
+	Verdict  string         `json:"verdict"`
+	Summary  map[string]int `json:"summary"`
+	Nodes    []report       `json:"nodes"`
+	Excluded []leftOut      `json:"excluded"`
+	NotRun   []leftOut      `json:"not_run"`
+}
+
+type leftOut struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+}
+
+var exitCodes = map[string]int{"pass": 0, "fail": 1, "blocked": 3, "incomplete": 3, "skipped": 4, "error": 5}
+
+// decode requires standard output to be one JSON value and nothing else.
+func (r result) decode(into any) {
+	r.t.Helper()
+	require.NoError(r.t, json.Unmarshal([]byte(r.stdout), into), "standard output is not one JSON object")
+}
+
+// report decodes a node's report, and requires the exit code that its verdict calls for.
+func (r result) report() (decoded report) {
+	r.t.Helper()
+	r.decode(&decoded)
+	require.Equal(r.t, "rejoin.report/v1", decoded.Schema)
+	r.requireExitFor(decoded.Verdict)
+	return decoded
+}
+
+// campaign is report for `rejoin qualify`.
+func (r result) campaign() (decoded campaign) {
+	r.t.Helper()
+	r.decode(&decoded)
+	require.Equal(r.t, "rejoin.campaign/v1", decoded.Schema)
+	r.requireExitFor(decoded.Verdict)
+	return decoded
+}
+
+func (r result) requireExitFor(verdict string) {
+	r.t.Helper()
+	require.Contains(r.t, exitCodes, verdict)
+	require.Equal(r.t, exitCodes[verdict], r.code, "exit code of the verdict %s", verdict)
+}
+
+func (r report) warningCodes() (codes []string) {
+	for _, w := range r.Warnings {
+		codes = append(codes, w.Code)
+	}
+	return codes
+}
