@@ -55,7 +55,11 @@ func sharedLab(t *testing.T) *lab.Lab {
 
 func newRack(t *testing.T, spec lab.RackSpec) (context.Context, *lab.Rack) {
 	t.Helper()
-	l := sharedLab(t)
+	return newRackIn(t, sharedLab(t), spec)
+}
+
+func newRackIn(t *testing.T, l *lab.Lab, spec lab.RackSpec) (context.Context, *lab.Rack) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	rack, err := l.AddRack(ctx, spec)
