@@ -34,7 +34,7 @@ type Generation string
 const (
 	V25_3  Generation = "25.3"
 	V25_8  Generation = "25.8"
-	V25_12 Generation = "25.12"
+	V25_12 Generation = "25.12" //nolint:revive // The underscore stands for the dot.
 	V0_4   Generation = "0.4"
 	V0_5   Generation = "0.5"
 )
