@@ -35,13 +35,16 @@ linters:
           allow:
             - cmp
             - fmt
+            - hash/fnv
             - maps
+            - regexp
             - slices
             - strconv
             - strings
             - time
             - k8s.io/api/core/v1
             - k8s.io/component-helpers
+            - k8s.io/apimachinery/pkg/labels
             - github.com/rejoin/rejoin/api
         adapters:
           files: ["**/internal/cluster/*.go", "**/internal/footprint/*.go", "**/internal/bmc/*.go", "!$test"]

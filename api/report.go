@@ -1,5 +1,10 @@
 package api
 
+import (
+	"cmp"
+	"slices"
+)
+
 // The schemas that a report names.
 const (
 	ReportSchema   = "rejoin.report/v1"
@@ -65,6 +70,18 @@ func NewReport(runID, node string) Report {
 		Leftovers:       []string{},
 		Steps:           []Step{},
 	}
+}
+
+// Following returns r with what its plan says of the node and the cluster.
+func (r Report) Following(p Plan) Report {
+	r.Rack, r.OwnershipMode, r.CliquePublisher = p.Rack, p.OwnershipMode, cmp.Or(p.CliquePublisher, UnknownPublisher)
+	r.Warnings = append(slices.Clip(r.Warnings), p.Warnings...)
+	e := &r.Evidence
+	e.Cluster, e.Clique, e.Members, e.BMC, e.Versions, e.Timeouts = p.Cluster, p.Clique, p.Members, p.BMC, p.Versions, p.Timeouts
+	for _, stage := range AllStages() {
+		*r.Stages.Of(stage) = StageResult{TimeoutSeconds: p.Timeouts.Of(stage).Seconds(), Evidence: "not reached"}
+	}
+	return r
 }
 
 // Running reports whether r is the report so far of an unfinished run.

@@ -35,15 +35,14 @@ type NodeRequest struct {
 	undecodable error
 }
 
-// Loan is what a tray borrows from its rack: the right to its clique, and a
-// formed probe. A run that does not hold the clique's lock reboots nothing,
+// Loan is what a tray borrows from its rack: the lock on its clique, a window
+// and a formed probe. A run that does not hold that lock reboots nothing,
 // whatever its Loan says.
 type Loan struct {
 	Holder Holder `json:"holder"`
-	// Plan is the rack's plan for the tray.
-	Plan Plan `json:"plan"`
-	// Probe is the probe's domain, as NAMESPACE/NAME.
-	Probe string `json:"probe"`
+	Clique string `json:"clique"`
+	// SharedUUID is true if another node reports the tray's system UUID.
+	SharedUUID bool `json:"shared_uuid,omitempty"`
 }
 
 // Holder identifies the run that holds a lock, a probe or a reboot record.

@@ -106,14 +106,28 @@ func (t Timeouts) WorstCase() time.Duration {
 
 // Or returns t with every zero replaced from defaults.
 func (t Timeouts) Or(defaults Timeouts) Timeouts {
+	return t.combine(defaults, func(own, other Duration) Duration { return cmp.Or(own, other) })
+}
+
+// Beyond returns t with a zero wherever it is the same as defaults.
+func (t Timeouts) Beyond(defaults Timeouts) Timeouts {
+	return t.combine(defaults, func(own, other Duration) Duration {
+		if own == other {
+			return 0
+		}
+		return own
+	})
+}
+
+func (t Timeouts) combine(u Timeouts, f func(own, other Duration) Duration) Timeouts {
 	return Timeouts{
-		DomainForms:            cmp.Or(t.DomainForms, defaults.DomainForms),
-		RebootConfirmed:        cmp.Or(t.RebootConfirmed, defaults.RebootConfirmed),
-		NodeRegistered:         cmp.Or(t.NodeRegistered, defaults.NodeRegistered),
-		CliqueLabelRepublished: cmp.Or(t.CliqueLabelRepublished, defaults.CliqueLabelRepublished),
-		DaemonRescheduled:      cmp.Or(t.DaemonRescheduled, defaults.DaemonRescheduled),
-		DomainReady:            cmp.Or(t.DomainReady, defaults.DomainReady),
-		Settle:                 cmp.Or(t.Settle, defaults.Settle),
-		SlowAfter:              cmp.Or(t.SlowAfter, defaults.SlowAfter),
+		DomainForms:            f(t.DomainForms, u.DomainForms),
+		RebootConfirmed:        f(t.RebootConfirmed, u.RebootConfirmed),
+		NodeRegistered:         f(t.NodeRegistered, u.NodeRegistered),
+		CliqueLabelRepublished: f(t.CliqueLabelRepublished, u.CliqueLabelRepublished),
+		DaemonRescheduled:      f(t.DaemonRescheduled, u.DaemonRescheduled),
+		DomainReady:            f(t.DomainReady, u.DomainReady),
+		Settle:                 f(t.Settle, u.Settle),
+		SlowAfter:              f(t.SlowAfter, u.SlowAfter),
 	}
 }

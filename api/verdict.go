@@ -99,7 +99,7 @@ func (r Reason) Verdict() Verdict {
 	case DomainBusy, NodeNotFound, NodeNotReady, NodeCordoned, NotInInventory, IdentityMismatch,
 		ProtectedNode, CliqueLocked, TooFewMembers, DomainNotFormed, DriverNotFound, OwnershipUnknown,
 		HostNotQualified, BreakerTripped, Expired, PoweredOff, ResetTypeUnsupported, NoCliqueLabel,
-		WorkloadNotPinned, UnexpectedReboot:
+		WorkloadNotPinned:
 		return Blocked
 	default:
 		return Error

@@ -1,0 +1,113 @@
+package judge
+
+import (
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// Subject says what is under test, and by which rules.
+type Subject struct {
+	Node    string   `json:"node"`
+	Clique  string   `json:"clique"`
+	Members []string `json:"members"`
+	Driver  Install  `json:"driver"`
+	Domain  Ref      `json:"domain"`
+	// Owners lead from the workload's pod up to its top owner.
+	Owners   []Ref        `json:"owners"`
+	Timeouts api.Timeouts `json:"timeouts"`
+	// Automatic names the site's own field managers that are not people.
+	Automatic []string `json:"automatic,omitempty"`
+	// HostDigest is the contract that the host must be qualified against, if any.
+	HostDigest string `json:"host_digest,omitempty"`
+}
+
+// Workload is the top owner of the pod that has to come back.
+func (s Subject) Workload() Ref {
+	if len(s.Owners) == 0 {
+		return Ref{}
+	}
+	return s.Owners[len(s.Owners)-1]
+}
+
+// Baseline is how things stood just before the reboot.
+type Baseline struct {
+	Subject
+	At        time.Time         `json:"at"`
+	BootID    string            `json:"boot_id"`
+	PeerBoots map[string]string `json:"peer_boots"`
+	// Outsiders are members of an adopted domain that sit in other cliques.
+	Outsiders    []string   `json:"outsiders,omitempty"`
+	Taints       []Taint    `json:"taints,omitempty"`
+	DomainBefore api.Domain `json:"domain_before"`
+	// Watched are the objects that nobody may restart or recreate by hand.
+	Watched    []Ref   `json:"watched"`
+	HasFeature bool    `json:"has_feature,omitempty"`
+	Machine    Machine `json:"machine"`
+}
+
+// Machine is what a reboot should leave unchanged on a node.
+type Machine struct {
+	UID       string `json:"uid"`
+	Kernel    string `json:"kernel,omitempty"`
+	GPUDriver string `json:"gpu_driver,omitempty"`
+	GPUs      int64  `json:"gpus,omitempty"`
+}
+
+// Capture opens the ledger of a run. If the finding does not hold, the
+// workload is not really ready, and a reboot would prove nothing.
+func Capture(subject Subject, now Snapshot, at time.Time) (Ledger, Finding) {
+	node, ok := now.node(subject.Node)
+	if !ok || node.BootID == "" || !node.Ready {
+		return Ledger{}, unmet(api.NodeNotReady, "%s is not Ready", subject.Node)
+	}
+	domain, ok := named(now.Domains, subject.Domain)
+	if !ok {
+		return Ledger{}, unmet(api.DomainNotFormed, "%s does not exist", subject.Domain)
+	}
+	l := Ledger{Baseline: baseline(subject, node, domain, now, at), CurrentBoot: node.BootID, SeenAt: at}
+
+	// Nothing is old yet, so the rules ask only that the domain be whole.
+	s := l.scene(now, at)
+	ready := s.domainReady()
+	if !ready.Holds {
+		return Ledger{}, ready
+	}
+	if s.domainUID != domain.UID {
+		return Ledger{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)
+	}
+	l.Baseline.Watched = s.underTest()
+	s = l.scene(now, at)
+	l.DomainAfter = s.summary()
+	l.Baseline.DomainBefore = l.DomainAfter
+	l.Current = s.products()
+	l.Traces = fingerprints(s.traces())
+	l.Pods = s.track(nil)
+	return l, ready
+}
+
+func baseline(subject Subject, node Node, domain Domain, now Snapshot, at time.Time) Baseline {
+	b := Baseline{
+		Subject:      subject,
+		At:           at,
+		BootID:       node.BootID,
+		PeerBoots:    map[string]string{},
+		Taints:       filter(node.Taints, func(t Taint) bool { return !t.Builtin() }),
+		DomainBefore: api.Domain{UID: domain.UID},
+		HasFeature:   len(now.Features) > 0,
+		Machine:      machine(node),
+	}
+	for _, name := range subject.Members {
+		if peer, ok := now.node(name); ok && name != subject.Node {
+			b.PeerBoots[name] = peer.BootID
+			if peer.Clique() != subject.Clique {
+				b.Outsiders = append(b.Outsiders, name)
+			}
+		}
+	}
+	return b
+}
+
+func machine(n Node) Machine {
+	return Machine{UID: n.UID, Kernel: n.Kernel, GPUDriver: n.GPUDriver(), GPUs: n.GPUs}
+}

@@ -1,0 +1,163 @@
+package judge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// A deletion names no actor, and the Events that would tell get dropped. So
+// it counts as somebody's only if no controller had a reason for it.
+const (
+	// causeWindow is how far apart a deletion and its cause may reach us, on
+	// their separate watches.
+	causeWindow = 5 * time.Second
+	// rebuildWindow is how long a controller that rebuilds a domain may take
+	// from deleting its pods to deleting the domain.
+	rebuildWindow = time.Minute
+)
+
+// TrackedPod is a driver or workload pod whose deletion would matter.
+type TrackedPod struct {
+	Ref
+	UID      string `json:"uid"`
+	Owner    Ref    `json:"owner"`
+	Revision string `json:"revision,omitempty"`
+	// OwnerGeneration is the owner's when the pod was first seen.
+	OwnerGeneration int64 `json:"owner_generation,omitempty"`
+	OfDomain        bool  `json:"of_domain,omitempty"`
+	// Restarts is as many as the reboot explains.
+	Restarts int32 `json:"restarts,omitempty"`
+	// ExcusedAt is when Kubernetes last had a reason to delete it.
+	ExcusedAt time.Time `json:"excused_at,omitzero"`
+}
+
+// Deletion is the end of a tracked pod that nothing had explained at the time.
+type Deletion struct {
+	Pod TrackedPod `json:"pod"`
+	At  time.Time  `json:"at"`
+	// Doubt says why it proves nothing, if it does not.
+	Doubt     string `json:"doubt,omitempty"`
+	Explained bool   `json:"explained,omitempty"`
+}
+
+func (l *Ledger) followDeletions(s scene, o Observation) {
+	if d, ok := s.now.domain(s.DomainBefore.UID); l.RebuiltAt.IsZero() && (!ok || d.Terminating) {
+		l.RebuiltAt = s.at
+	}
+	for _, tracked := range l.Pods {
+		pod, exists := first(s.now.Pods, func(p Pod) bool { return p.UID == tracked.UID })
+		if exists && !pod.Terminating || s.excuses(tracked) || s.at.Sub(tracked.ExcusedAt) < causeWindow {
+			continue
+		}
+		l.noteDeletion(Deletion{Pod: tracked, At: s.at, Doubt: s.doubt(tracked, pod, o)})
+	}
+	l.Pods = s.track(l.Pods)
+
+	l.Deletions = slices.Clone(l.Deletions)
+	for i, d := range l.Deletions {
+		l.Deletions[i].Explained = d.Explained || s.at.Sub(d.At) < causeWindow && !s.ownerWants(d.Pod)
+	}
+}
+
+func (l *Ledger) noteDeletion(d Deletion) {
+	i := slices.IndexFunc(l.Deletions, func(known Deletion) bool { return known.Pod.UID == d.Pod.UID })
+	switch {
+	case i < 0 && len(l.Deletions) < maxNotes:
+		l.Deletions = append(slices.Clip(l.Deletions), d)
+	case i >= 0 && (d.Explained || d.Doubt == "" && !l.Deletions[i].Explained):
+		l.Deletions = slices.Clone(l.Deletions)
+		l.Deletions[i] = d
+	}
+}
+
+// track lists the pods that matter now, keeping what was known of them.
+func (s scene) track(known []TrackedPod) (all []TrackedPod) {
+	ofDomain := slices.Concat(s.daemons(), s.workload)
+	for _, p := range s.now.Pods {
+		_, inDomain := named(ofDomain, p.Ref)
+		if p.Terminating || !inDomain && !p.servesDriver() {
+			continue
+		}
+		tracked, ok := first(known, func(t TrackedPod) bool { return t.UID == p.UID })
+		if !ok {
+			tracked = TrackedPod{Ref: p.Ref, UID: p.UID, Owner: p.Owner, Revision: p.Revision, OfDomain: inDomain}
+			if !s.rebootConfirmed().Holds {
+				tracked.Restarts = p.restarts() + 1
+			}
+		}
+		if owner, ok := named(s.now.Controllers, p.Owner); ok && tracked.OwnerGeneration == 0 {
+			tracked.OwnerGeneration = owner.Generation
+		}
+		if s.excuses(tracked) {
+			tracked.ExcusedAt = s.at
+		}
+		all = append(all, tracked)
+	}
+	return all
+}
+
+// excuses reports whether Kubernetes has a reason of its own to delete a pod.
+func (s scene) excuses(t TrackedPod) bool {
+	pod, _ := first(s.now.Pods, func(p Pod) bool { return p.UID == t.UID })
+	evicted := pod.Disruption != "" && pod.Disruption != evictedOnRequest
+	return pod.Finished || evicted || !s.ownerWants(t)
+}
+
+const evictedOnRequest = "EvictionByEvictionAPI"
+
+// ownerWants reports whether a pod's owner would have kept it. Of a custom
+// owner nothing can be known.
+func (s scene) ownerWants(t TrackedPod) bool {
+	if !t.Owner.Builtin() {
+		return true
+	}
+	owner, ok := named(s.now.Controllers, t.Owner)
+	if !ok || owner.Terminating || !s.hasNode || owner.Revision != t.Revision {
+		return false
+	}
+	if owner.Kind != KindDaemonSet {
+		return owner.Generation == t.OwnerGeneration
+	}
+	evicting := slices.ContainsFunc(s.node.taintsBeyond(s.Taints), func(t Taint) bool {
+		return t.Effect == "NoExecute" && !t.Builtin()
+	})
+	return owner.Placement.allows(s.node) && !evicting
+}
+
+// Builtin reports whether r names one of Kubernetes' own pod controllers.
+func (r Ref) Builtin() bool {
+	return slices.Contains([]string{KindDaemonSet, KindDeployment, KindReplicaSet, KindStatefulSet, KindJob}, r.Kind)
+}
+
+func (s scene) doubt(t TrackedPod, pod Pod, o Observation) string {
+	switch {
+	case o.Gap != nil:
+		return "while nobody watched"
+	case pod.Disruption == evictedOnRequest:
+		return "through the eviction API"
+	case !t.Owner.Builtin():
+		return "perhaps by its own controller"
+	case !s.rebootConfirmed().Holds || !s.node.Ready:
+		return "before the node was back"
+	}
+	return ""
+}
+
+// deletions sorts the deletions into interventions and unexplained changes.
+func (l Ledger) deletions() (counted []api.Intervention, doubtful []string) {
+	for _, d := range l.Deletions {
+		rebuilding := d.Pod.OfDomain && !l.RebuiltAt.IsZero() && d.At.Sub(l.RebuiltAt).Abs() < rebuildWindow
+		switch {
+		case d.Explained:
+		case d.Doubt != "":
+			doubtful = append(doubtful, d.Pod.String()+" was deleted, "+d.Doubt)
+		case rebuilding:
+			doubtful = append(doubtful, d.Pod.String()+" was deleted, about when its domain was rebuilt")
+		default:
+			counted = append(counted, api.Intervention{What: "deleted", Object: d.Pod.String(), Manager: unknownManager, At: api.At(d.At)})
+		}
+	}
+	return counted, doubtful
+}

@@ -1,0 +1,119 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+const (
+	statusReady    = "Ready"
+	statusNotReady = "NotReady"
+)
+
+// domainReady does not take the domain's word for it. Only a daemon updates
+// its own entry, so a dead one stays Ready for good.
+func (s scene) domainReady() Finding {
+	domain, ok := s.now.domain(s.domainUID)
+	if !ok || domain.Terminating {
+		return unmet(api.DomainNotReady, "the domain that %s claims is gone or going", s.Workload()).
+			blames(driverController.title, s.Domain, "deleted")
+	}
+	daemon, ok := first(s.daemons(), s.readyAnew)
+	if !ok {
+		f := s.daemonRescheduled()
+		f.Reason = api.DomainNotReady
+		f.Evidence = fmt.Sprintf("%s reads %s, but %s", domain.Ref, status(domain), f.Evidence)
+		return f
+	}
+	if flaw := s.flaw(domain, daemon); flaw != "" {
+		return unmet(api.DomainNotReady, "%s %s", domain.Ref, flaw).
+			blames(driverController.title, domain.Ref, fmt.Sprintf("%s with %d entries", status(domain), len(domain.Entries)))
+	}
+	pod, _, ok := s.claimant()
+	if !ok || !s.readyAnew(pod) {
+		return s.workloadMissing(domain)
+	}
+	return met("%s is Ready with %d members; %s is at %s, and %s is Ready", domain.Ref, len(domain.Entries), s.Node, daemon.IP, pod.Ref).
+		dated(latest(readySince(daemon), readySince(pod)), domain.StatusAt)
+}
+
+func status(d Domain) string { return cmp.Or(d.Status, "no status") }
+
+// flaw returns the first thing wrong with a domain's membership, if any.
+func (s scene) flaw(domain Domain, daemon Pod) string {
+	var copied []Entry
+	hasCliques := false
+	for _, clique := range s.now.Cliques {
+		if strings.HasPrefix(clique.Name, domain.UID+".") {
+			copied, hasCliques = append(copied, clique.Entries...), true
+		}
+	}
+	if flaw := s.entriesFlaw(domain.Entries, daemon); flaw != "" {
+		return flaw
+	}
+	// The status is a copy of the cliques, and can freeze.
+	if flaw := s.ownEntryFlaw(copied, daemon); hasCliques && flaw != "" {
+		return "has a stale status: its ComputeDomainClique " + flaw
+	}
+	if i := slices.IndexFunc(copied, Entry.notReady); i >= 0 {
+		return "has a stale status: its ComputeDomainClique lists " + copied[i].Node + " as NotReady"
+	}
+	if domain.Status != statusReady {
+		return "reads " + status(domain)
+	}
+	return ""
+}
+
+func (e Entry) notReady() bool { return e.Status == statusNotReady }
+
+func (s scene) entriesFlaw(entries []Entry, daemon Pod) string {
+	missing := filter(s.Members, func(name string) bool {
+		return !slices.ContainsFunc(entries, func(e Entry) bool { return e.Node == name })
+	})
+	if len(missing) > 0 {
+		return fmt.Sprintf("lacks %d of its %d members: %s", len(missing), len(s.Members), list(missing))
+	}
+	if flaw := s.ownEntryFlaw(entries, daemon); flaw != "" {
+		return flaw
+	}
+	if entry, ok := first(entries, Entry.notReady); ok {
+		return "lists " + entry.Node + " as NotReady"
+	}
+	return ""
+}
+
+func (s scene) ownEntryFlaw(entries []Entry, daemon Pod) string {
+	own := filter(entries, func(e Entry) bool { return e.Node == s.Node })
+	if len(own) != 1 {
+		return fmt.Sprintf("lists %s %d times", s.Node, len(own))
+	}
+	peers := s.peers()
+	other, apart := first(entries, func(e Entry) bool { return slices.Contains(peers, e.Node) && e.Clique != own[0].Clique })
+	switch entry := own[0]; {
+	case daemon.IP == "" || entry.IP != daemon.IP:
+		return fmt.Sprintf("has a stale entry for %s: it says %s, and the daemon is at %s", s.Node, entry.IP, daemon.IP)
+	case entry.Clique == "":
+		return "lists " + s.Node + " in no clique"
+	case apart:
+		return fmt.Sprintf("lists %s in clique %s, and %s in %q", s.Node, entry.Clique, other.Node, other.Clique)
+	}
+	return ""
+}
+
+func (s scene) workloadMissing(domain Domain) Finding {
+	pod, ok := liveliest(s.workload)
+	if !ok {
+		return unmet(api.DomainNotReady, "%s reads Ready, but %s has no pod on %s", domain.Ref, s.Workload(), s.Node).
+			blames("workload", s.Workload(), "no pod on the node")
+	}
+	why := s.whyNot(pod)
+	if s.readyAnew(pod) {
+		why = "holds no channel of any domain"
+	}
+	return unmet(api.DomainNotReady, "%s reads Ready, but the workload's %s %s", domain.Ref, pod.Ref, why).
+		blamesPod("workload", pod, s.now.Events)
+}

@@ -1,0 +1,62 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// FieldManager marks our own writes.
+const FieldManager = "rejoin"
+
+const unknownManager = "unknown"
+
+// An actor is the kind of thing behind a field manager, the most suspect last.
+type actor int
+
+const (
+	automatic actor = iota
+	stranger
+	remediator
+	person
+)
+
+var (
+	automaticManagers = []string{
+		FieldManager,
+		"kube-controller-manager", "kube-scheduler", "kubelet", "ResourceClaimController",
+		"nfd-master", "nfd-worker", "gpu-feature-discovery", "gpu-operator", "driver-manager",
+		"compute-domain-controller", "compute-domain-kubelet-plugin", "compute-domain-daemon",
+		"argocd-controller", "argocd-application-controller", "kustomize-controller", "helm-controller",
+	}
+	remediatorManagers = []string{
+		"fault-quarantine", "node-drainer", "fault-remediation", "janitor",
+		"node-healthcheck-operator", "self-node-remediation", "fence-agents-remediation",
+		"kured", "cluster-autoscaler", "karpenter",
+	}
+	personalTools = []string{"kubectl", "oc", "k9s", "helm", "mozilla", "headlamp", "lens", "dashboard", "curl"}
+)
+
+func (s Subject) actor(manager string) actor {
+	switch tool := strings.ToLower(manager); {
+	case slices.Contains(s.Automatic, manager), slices.Contains(automaticManagers, manager):
+		return automatic
+	case slices.Contains(remediatorManagers, manager):
+		return remediator
+	case slices.Contains(personalTools, tool), strings.HasPrefix(tool, "kubectl"):
+		return person
+	default:
+		return stranger
+	}
+}
+
+// blame picks the write that made a change: the latest or, since writes are
+// stamped in whole seconds, the most suspect of the latest.
+func (s Subject) blame(writes []Write) Write {
+	if len(writes) == 0 {
+		return Write{Manager: unknownManager}
+	}
+	return slices.MaxFunc(writes, func(a, b Write) int {
+		return cmp.Or(a.At.Compare(b.At), cmp.Compare(s.actor(a.Manager), s.actor(b.Manager)))
+	})
+}

@@ -1,0 +1,139 @@
+package judge
+
+import (
+	"hash/fnv"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// Fingerprint stands for something that was seen. It keeps a ledger small.
+type Fingerprint uint64
+
+func fingerprint(parts ...string) Fingerprint {
+	h := fnv.New64a()
+	h.Write([]byte(strings.Join(parts, "\x00")))
+	return Fingerprint(h.Sum64())
+}
+
+// A scene is one snapshot as a run sees it: with its target, workload and
+// domain picked out, and with the knowledge of what is old.
+type scene struct {
+	Baseline
+	now Snapshot
+	at  time.Time
+
+	old            []Fingerprint
+	discoverySince time.Time
+
+	node      Node
+	hasNode   bool
+	workload  []Pod  // the workload's pods on the target
+	domainUID string // the domain that they claim now, or else the original
+}
+
+func (l Ledger) scene(now Snapshot, at time.Time) scene {
+	s := scene{Baseline: l.Baseline, now: now, at: at, old: l.Old, discoverySince: l.Discovery.Since}
+	s.node, s.hasNode = now.node(s.Node)
+	s.workload = filter(now.Pods, s.ofWorkload)
+	s.domainUID = s.DomainBefore.UID
+	if _, uid, ok := s.claimant(); ok {
+		s.domainUID = uid
+	}
+	return s
+}
+
+// ofWorkload follows a pod's owners upwards. Owners count by name, so a
+// workload that a controller has made anew is still the same workload.
+func (s scene) ofWorkload(p Pod) bool {
+	owner := p.Owner
+	for range 8 {
+		if slices.Contains(s.Owners, owner) {
+			return true
+		}
+		controller, ok := named(s.now.Controllers, owner)
+		if !ok {
+			break
+		}
+		owner = controller.Owner
+	}
+	return false
+}
+
+// claimant is the workload's live pod on the target that holds a channel.
+func (s scene) claimant() (pod Pod, domainUID string, ok bool) {
+	for _, p := range filter(s.workload, Pod.live) {
+		for _, used := range p.Claims {
+			claim, _ := named(s.now.Claims, Ref{KindClaim, p.Namespace, used.Name})
+			if claim.DomainUID != "" {
+				return p, claim.DomainUID, true
+			}
+		}
+	}
+	return Pod{}, "", false
+}
+
+func (s scene) daemons() []Pod {
+	return filter(s.now.Pods, func(p Pod) bool { return p.IsDaemon() && p.Labels[DomainLabel] == s.domainUID })
+}
+
+// peers are the other members of the target's clique.
+func (s scene) peers() []string {
+	return filter(s.Members, func(name string) bool { return name != s.Node && !slices.Contains(s.Outsiders, name) })
+}
+
+// products lists what the node has made: containers, slices and the label's stamp.
+func (s scene) products() (all []Fingerprint) {
+	for _, p := range s.now.Pods {
+		for _, c := range p.Containers {
+			if c.ID != "" {
+				all = append(all, fingerprint(c.ID))
+			}
+		}
+	}
+	for _, slice := range s.now.Slices {
+		all = append(all, fingerprint(slice.UID))
+	}
+	if stamp := s.node.Labels[stampLabel]; stamp != "" {
+		all = append(all, fingerprint(stamp))
+	}
+	return all
+}
+
+func (s scene) isNew(id string) bool { return id != "" && !slices.Contains(s.old, fingerprint(id)) }
+
+func (s scene) runsAnew(c Container) bool { return c.Running && s.isNew(c.ID) }
+
+// readyAnew reports whether a pod is Ready, and wholly by the new boot's doing.
+func (s scene) readyAnew(p Pod) bool {
+	return p.live() && p.Ready && len(p.Containers) > 0 &&
+		!slices.ContainsFunc(p.Containers, func(c Container) bool { return !c.Ready || !s.runsAnew(c) })
+}
+
+// whyNot says in a few words why a pod is not ready anew.
+func (s scene) whyNot(p Pod) string {
+	stale := slices.ContainsFunc(p.Containers, func(c Container) bool { return c.Running && !s.isNew(c.ID) })
+	if stale && p.live() {
+		return "still shows its container from before the reboot"
+	}
+	return "is not Ready (" + clip(p.state()) + ")"
+}
+
+func readySince(p Pod) time.Time {
+	since := p.ReadySince
+	for _, c := range p.Containers {
+		since = latest(since, c.StartedAt)
+	}
+	return since
+}
+
+func (s scene) summary() api.Domain {
+	d, ok := s.now.domain(s.domainUID)
+	if !ok {
+		return api.Domain{}
+	}
+	own, _ := first(d.Entries, func(e Entry) bool { return e.Node == s.Node })
+	return api.Domain{Namespace: d.Namespace, Name: d.Name, UID: d.UID, Status: d.Status, Members: len(d.Entries), TargetAddress: own.IP}
+}

@@ -1,0 +1,160 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Snapshot is what the cluster shows of one node and its domain at one moment.
+type Snapshot struct {
+	Nodes       []Node // the members
+	Pods        []Pod  // on the target
+	Slices      []Meta // the target's compute-domain ResourceSlices
+	Claims      []Claim
+	Templates   []Meta // ResourceClaimTemplates
+	Domains     []Domain
+	Cliques     []Clique
+	Controllers []Controller
+	Events      []Event
+	Features    []Feature
+}
+
+// Ref names an object.
+type Ref struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// The kinds that the rules tell apart.
+const (
+	KindNode        = "Node"
+	KindPod         = "Pod"
+	KindDaemonSet   = "DaemonSet"
+	KindDeployment  = "Deployment"
+	KindReplicaSet  = "ReplicaSet"
+	KindStatefulSet = "StatefulSet"
+	KindJob         = "Job"
+	KindDomain      = "ComputeDomain"
+	KindClaim       = "ResourceClaim"
+	KindTemplate    = "ResourceClaimTemplate"
+)
+
+// Path is NAMESPACE/NAME, or the name alone of an object without a namespace.
+func (r Ref) Path() string { return strings.TrimPrefix(r.Namespace+"/"+r.Name, "/") }
+
+func (r Ref) String() string { return strings.ToLower(r.Kind) + " " + r.Path() }
+
+// Meta is what every object has.
+type Meta struct {
+	Ref
+	UID         string
+	Generation  int64
+	Created     time.Time
+	Terminating bool
+	Owner       Ref     // its controller, if any
+	OwnerAPI    string  // the API version of that
+	SpecWrites  []Write // by those who own a part of its spec
+}
+
+func (m Meta) meta() Meta { return m }
+
+// Write is a field manager's latest write, on the API server's clock.
+type Write struct {
+	Manager string
+	At      time.Time
+}
+
+// Claim is a ResourceClaim.
+type Claim struct {
+	Meta
+	HoldsGPU  bool   // without adminAccess
+	DomainUID string // of the domain whose channel it holds
+}
+
+// Domain is a ComputeDomain.
+type Domain struct {
+	Meta
+	Template string // the claim template of its channel
+	Status   string
+	StatusAt time.Time // the last write to its status
+	Entries  []Entry
+}
+
+// Clique is a ComputeDomainClique, from which newer drivers fill a domain's status.
+type Clique struct {
+	Meta
+	Entries []Entry
+}
+
+// Entry is one daemon's line in a domain or a clique.
+type Entry struct {
+	Node, IP, Clique string
+	Status           string // empty with drivers that report none
+}
+
+// Controller is a DaemonSet, Deployment, ReplicaSet, StatefulSet or Job.
+type Controller struct {
+	Meta
+	Revision   string // that of a pod made from its current template
+	Placement  Placement
+	Containers []Container
+	// GivesUp is true for a Job that fails rather than replace a lost pod.
+	GivesUp bool
+}
+
+// Event is a Warning event. Its time is on its reporter's clock.
+type Event struct {
+	About           Ref
+	Reason, Message string
+	At              time.Time
+}
+
+// Feature is the NodeFeature through which feature discovery hands its labels to NFD.
+type Feature struct {
+	Meta
+	Clique string
+}
+
+func (s Snapshot) node(name string) (Node, bool) {
+	return first(s.Nodes, func(n Node) bool { return n.Name == name })
+}
+
+func (s Snapshot) domain(uid string) (Domain, bool) {
+	return first(s.Domains, func(d Domain) bool { return d.UID == uid })
+}
+
+// BootID is the boot ID that the named node reports, if it is there.
+func (s Snapshot) BootID(name string) string {
+	node, _ := s.node(name)
+	return node.BootID
+}
+
+func first[T any](items []T, match func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
+	}
+	return found, false
+}
+
+func named[T interface{ meta() Meta }](items []T, ref Ref) (T, bool) {
+	return first(items, func(item T) bool { return item.meta().Ref == ref })
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func appendNew[T comparable](items []T, more ...T) []T {
+	for _, item := range more {
+		if !slices.Contains(items, item) {
+			items = append(slices.Clip(items), item)
+		}
+	}
+	return items
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

@@ -1,0 +1,178 @@
+package judge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// A trace is the state of something that a stage depends on, with who wrote
+// it. One that the last observation did not show is a change.
+type trace struct {
+	what   string
+	object Ref
+	value  string
+	write  Write
+	// atLeast is the actor that the change points to, whoever signed it.
+	atLeast actor
+	// scripted marks what older driver-managers do by running kubectl.
+	scripted bool
+}
+
+func (t trace) fingerprint() Fingerprint { return fingerprint(t.what, t.object.String(), t.value) }
+
+func fingerprints(traces []trace) (all []Fingerprint) {
+	for _, t := range traces {
+		all = append(all, t.fingerprint())
+	}
+	return all
+}
+
+// remediationMarks are the annotations that a remediator leaves on a node it acts on.
+var remediationMarks = []string{
+	"quarantineHealthEvent",
+	"quarantinedNodeUncordonedManually",
+	"quarantinedNodeUntaintedManually",
+	"latestFaultRemediationState",
+	"weave.works/kured-reboot-in-progress",
+}
+
+func (s scene) traces() []trace { return slices.Concat(s.nodeTraces(), s.objectTraces()) }
+
+func (s scene) nodeTraces() (all []trace) {
+	label := func(n Node, key string, scripted bool) {
+		if value, ok := n.Labels[key]; ok {
+			write := s.blame(n.Writes.Labels[key])
+			all = append(all, trace{what: "set the label " + key, object: n.ref(), value: value, write: write, scripted: scripted})
+		}
+	}
+	for _, member := range s.now.Nodes {
+		label(member, CliqueLabel, false)
+	}
+	n := s.node
+	label(n, stampLabel, false)
+	label(n, DomainLabel, false)
+	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
+		if strings.HasPrefix(key, operandPrefix) {
+			label(n, key, true)
+		}
+	}
+	// Even an automatic cordon is worth a warning: nothing shows who lifts it.
+	if n.Unschedulable {
+		all = append(all, trace{what: "cordoned", object: n.ref(), write: s.blame(n.Writes.Unschedulable), atLeast: stranger, scripted: true})
+	}
+	if len(n.Taints) > 0 {
+		taints := list(texts(n.Taints))
+		all = append(all, trace{what: "set the taints to " + taints, object: n.ref(), write: s.blame(n.Writes.Taints)})
+	}
+	for _, key := range remediationMarks {
+		if value := n.Annotations[key]; value != "" && value != "[]" {
+			all = append(all, trace{what: "set the remediation mark " + key, object: n.ref(), value: value, write: s.blame(n.Writes.Annotations[key]), atLeast: remediator})
+		}
+	}
+	return all
+}
+
+func (s scene) objectTraces() (all []trace) {
+	watched := appendNew(s.Watched, s.underTest()...)
+	add := func(m Meta, what, value string) {
+		if slices.Contains(watched, m.Ref) && !m.Terminating {
+			all = append(all, trace{what: what, object: m.Ref, value: value, write: s.blame(m.SpecWrites)})
+		}
+	}
+	for _, c := range s.now.Controllers {
+		add(c.Meta, "restarted or changed", fmt.Sprint(c.UID, c.Generation))
+	}
+	for _, d := range s.now.Domains {
+		add(d.Meta, "recreated", d.UID)
+	}
+	for _, t := range s.now.Templates {
+		add(t, "recreated", t.UID)
+	}
+	for _, c := range s.now.Claims {
+		add(c.Meta, "recreated", c.UID)
+	}
+	return all
+}
+
+// underTest lists the objects that the driver and the workload are made of now.
+func (s scene) underTest() []Ref {
+	refs := appendNew(s.Owners, s.Driver.Controllers...)
+	for _, daemon := range s.daemons() {
+		refs = appendNew(refs, daemon.Owner)
+	}
+	if d, ok := s.now.domain(s.domainUID); ok {
+		refs = appendNew(refs, d.Ref, Ref{KindTemplate, d.Namespace, d.Template})
+	}
+	for _, p := range s.workload {
+		for _, used := range p.Claims {
+			refs = appendNew(refs, Ref{KindClaim, p.Namespace, used.Name})
+		}
+	}
+	return refs
+}
+
+// followWrites sorts each change by who made it.
+func (l *Ledger) followWrites(s scene) {
+	traces := s.traces()
+	for _, t := range traces {
+		if !slices.Contains(l.Traces, t.fingerprint()) {
+			l.attribute(s, t)
+		}
+	}
+	l.Traces = fingerprints(traces)
+	if !s.hasNode {
+		return
+	}
+	taints := filter(s.node.taintsBeyond(s.Taints), func(t Taint) bool { return !t.Builtin() })
+	for _, lifted := range filter(l.Taints, func(t Taint) bool { return !slices.Contains(taints, t) }) {
+		l.noteUnexplained("the taint %s came and went on %s; the API does not show who lifts a taint", lifted, s.Node)
+	}
+	l.Taints = taints
+	if s.node.UID != s.Machine.UID {
+		l.noteUnexplained("the Node %s was deleted and has registered anew; the API does not show who deleted it", s.Node)
+	}
+}
+
+func (l *Ledger) attribute(s scene, t trace) {
+	by := s.actor(t.write.Manager)
+	if by == person && t.scripted && strings.HasPrefix(t.write.Manager, "kubectl") && s.driverManagerRuns() {
+		by = stranger
+	}
+	switch max(by, t.atLeast) {
+	case person, remediator:
+		l.noteWrite(api.Intervention{What: clip(t.what), Object: t.object.String(), Manager: clip(t.write.Manager), At: api.At(s.at)})
+	case stranger:
+		l.noteUnexplained("%s: %s, by %s", t.object, t.what, t.write.Manager)
+	}
+}
+
+// driverManagerRuns errs towards yes while the pod's status is from the old
+// boot, since driver-manager is the first thing that the new one starts.
+func (s scene) driverManagerRuns() bool {
+	return slices.ContainsFunc(s.now.Pods, func(p Pod) bool {
+		c, isMain := driverManager.in(p.Containers)
+		return isMain && c.Running || p.is(driverManager) && p.live() && s.rebootConfirmed().Holds && !s.readyAnew(p)
+	})
+}
+
+func (l *Ledger) noteWrite(write api.Intervention) {
+	known := slices.ContainsFunc(l.Writes, func(w api.Intervention) bool {
+		w.At = write.At
+		return w == write
+	})
+	if !known && len(l.Writes) < maxNotes {
+		write.At = api.At(write.At.Truncate(time.Millisecond))
+		l.Writes = append(slices.Clip(l.Writes), write)
+	}
+}
+
+func (l *Ledger) noteUnexplained(format string, args ...any) {
+	if len(l.Unexplained) < maxNotes {
+		l.Unexplained = appendNew(l.Unexplained, clip(fmt.Sprintf(format, args...)))
+	}
+}
