@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+// owned is the part of a managedFields entry that we look at.
+type owned struct {
+	Metadata struct {
+		Labels      map[string]struct{} `json:"f:labels"`
+		Annotations map[string]struct{} `json:"f:annotations"`
+	} `json:"f:metadata"`
+	Spec *struct {
+		Unschedulable *struct{} `json:"f:unschedulable"`
+		Taints        *struct{} `json:"f:taints"`
+	} `json:"f:spec"`
+	Status *struct{} `json:"f:status"`
+}
+
+func eachWrite(object metav1.Object, visit func(judge.Write, owned)) {
+	for _, entry := range object.GetManagedFields() {
+		var fields owned
+		if entry.FieldsV1 == nil {
+			continue
+		}
+		if raw, err := entry.FieldsV1.MarshalJSON(); err != nil || json.Unmarshal(raw, &fields) != nil {
+			continue
+		}
+		write := judge.Write{Manager: entry.Manager}
+		if entry.Time != nil {
+			write.At = entry.Time.Time
+		}
+		visit(write, fields)
+	}
+}
+
+func nodeWrites(node metav1.Object) judge.NodeWrites {
+	writes := judge.NodeWrites{Labels: map[string][]judge.Write{}, Annotations: map[string][]judge.Write{}}
+	eachWrite(node, func(write judge.Write, fields owned) {
+		for key := range fields.Metadata.Labels {
+			key = strings.TrimPrefix(key, "f:")
+			writes.Labels[key] = append(writes.Labels[key], write)
+		}
+		for key := range fields.Metadata.Annotations {
+			key = strings.TrimPrefix(key, "f:")
+			writes.Annotations[key] = append(writes.Annotations[key], write)
+		}
+		if fields.Spec != nil && fields.Spec.Unschedulable != nil {
+			writes.Unschedulable = append(writes.Unschedulable, write)
+		}
+		if fields.Spec != nil && fields.Spec.Taints != nil {
+			writes.Taints = append(writes.Taints, write)
+		}
+	})
+	return writes
+}
+
+// meta reads an object's identity.
+func meta(kind string, object metav1.Object) judge.Meta {
+	m := judge.Meta{
+		Ref:         judge.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
+		UID:         string(object.GetUID()),
+		Generation:  object.GetGeneration(),
+		Created:     object.GetCreationTimestamp().Time,
+		Terminating: object.GetDeletionTimestamp() != nil,
+	}
+	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+		m.Owner, m.OwnerAPI = judge.Ref{Kind: owner.Kind, Namespace: m.Namespace, Name: owner.Name}, owner.APIVersion
+	}
+	return m
+}
+
+// authoredMeta also reads who wrote the spec, and when the status last changed.
+func authoredMeta(kind string, object metav1.Object) (m judge.Meta, statusAt time.Time) {
+	m = meta(kind, object)
+	eachWrite(object, func(write judge.Write, fields owned) {
+		if fields.Spec != nil {
+			m.SpecWrites = append(m.SpecWrites, write)
+		}
+		if fields.Status != nil && write.At.After(statusAt) {
+			statusAt = write.At
+		}
+	})
+	return m, statusAt
+}

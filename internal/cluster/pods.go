@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+func convertPod(pod *corev1.Pod) judge.Pod {
+	p := judge.Pod{
+		Meta: meta(judge.KindPod, pod), Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
+		Finished:       pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Containers:     convertContainers(pod.Spec.Containers, pod.Status.ContainerStatuses),
+		InitContainers: convertContainers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses),
+		Claims:         podClaims(pod),
+		RequestsGPU:    slices.ContainsFunc(pod.Spec.Containers, requestsGPU) || slices.ContainsFunc(pod.Spec.InitContainers, requestsGPU),
+		Placement:      placement(pod.Spec),
+	}
+	p.Placement.NodeName = "" // the scheduler's choice binds no replacement
+	switch p.Owner.Kind {
+	case judge.KindDaemonSet:
+		p.Revision = pod.Labels["pod-template-generation"]
+	case judge.KindStatefulSet:
+		p.Revision = pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	}
+	for _, condition := range pod.Status.Conditions {
+		switch holds := condition.Status == corev1.ConditionTrue; {
+		case condition.Type == corev1.PodReady:
+			p.Ready, p.ReadySince = holds, condition.LastTransitionTime.Time
+		case condition.Type == corev1.DisruptionTarget && holds:
+			p.Disruption = condition.Reason
+		}
+	}
+	return p
+}
+
+func placement(spec corev1.PodSpec) judge.Placement {
+	return judge.Placement{NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity}
+}
+
+func requestsGPU(c corev1.Container) bool {
+	for _, resources := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
+		for name, quantity := range resources {
+			gpu := name == "nvidia.com/gpu" || name == "nvidia.com/gpu.shared" || strings.HasPrefix(string(name), "nvidia.com/mig-")
+			if gpu && !quantity.IsZero() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func podClaims(pod *corev1.Pod) (claims []judge.PodClaim) {
+	for _, claim := range pod.Spec.ResourceClaims {
+		if claim.ResourceClaimName != nil {
+			claims = append(claims, judge.PodClaim{Name: *claim.ResourceClaimName})
+		}
+		for _, status := range pod.Status.ResourceClaimStatuses {
+			if status.Name == claim.Name && status.ResourceClaimName != nil && claim.ResourceClaimTemplateName != nil {
+				claims = append(claims, judge.PodClaim{Name: *status.ResourceClaimName, Template: *claim.ResourceClaimTemplateName})
+			}
+		}
+	}
+	if extended := pod.Status.ExtendedResourceClaimStatus; extended != nil {
+		claims = append(claims, judge.PodClaim{Name: extended.ResourceClaimName})
+	}
+	return claims
+}
+
+func convertContainers(specs []corev1.Container, statuses []corev1.ContainerStatus) (all []judge.Container) {
+	for _, spec := range specs {
+		c := judge.Container{Name: spec.Name, Image: spec.Image, Argv: slices.Concat(spec.Command, spec.Args), EnvFrom: len(spec.EnvFrom) > 0}
+		for _, v := range spec.Env {
+			c.Env = append(c.Env, judge.Variable{Name: v.Name, Value: v.Value, Indirect: v.ValueFrom != nil})
+		}
+		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); i >= 0 {
+			status := statuses[i]
+			c.ID, c.Ready, c.Restarts, c.State = status.ContainerID, status.Ready, status.RestartCount, describeState(status)
+			if running := status.State.Running; running != nil {
+				c.Running, c.StartedAt = true, running.StartedAt.Time
+			}
+		}
+		all = append(all, c)
+	}
+	return all
+}
+
+func describeState(status corev1.ContainerStatus) (text string) {
+	switch state := status.State; {
+	case state.Terminated != nil:
+		return fmt.Sprintf("exited with code %d, %s", state.Terminated.ExitCode, state.Terminated.Reason)
+	case state.Waiting != nil:
+		text = strings.TrimSuffix("waiting, "+state.Waiting.Reason+": "+state.Waiting.Message, ": ")
+	case status.Ready:
+		return "running"
+	default:
+		text = "running, not ready"
+	}
+	if last := status.LastTerminationState.Terminated; last != nil {
+		text += fmt.Sprintf(", last exit code %d", last.ExitCode)
+	}
+	return text
+}
+
+func convertEvent(event *corev1.Event) judge.Event {
+	about := event.InvolvedObject
+	e := judge.Event{About: judge.Ref{Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}, Reason: event.Reason, Message: event.Message}
+	if e.At = event.FirstTimestamp.Time; e.At.IsZero() {
+		e.At = event.EventTime.Time
+	}
+	return e
+}

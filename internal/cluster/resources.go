@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+// The driver's objects, and DRA's, are read without their Go types: the paths
+// that we need are the same in every version of each.
+
+const (
+	gpuDriver    = "gpu.nvidia.com"
+	domainDriver = "compute-domain.nvidia.com"
+)
+
+func untyped[T any](c *Client, resource schema.GroupVersionResource, namespace string, convert func(*unstructured.Unstructured) T) source[T] {
+	return sourceOf(c.Dynamic.Resource(resource).Namespace(namespace), convert)
+}
+
+func (c *Client) claims(apis APIs, namespace string) source[judge.Claim] {
+	return untyped(c, apis.dra("resourceclaims"), namespace, convertClaim)
+}
+
+func (c *Client) domains(namespace string) source[judge.Domain] {
+	return untyped(c, DomainResource, namespace, convertDomain)
+}
+
+func convertClaim(u *unstructured.Unstructured) judge.Claim {
+	var claim judge.Claim
+	claim.Meta, _ = authoredMeta(judge.KindClaim, u)
+	for _, result := range tree(u.Object).list("status", "allocation", "devices", "results") {
+		admin, _, _ := unstructured.NestedBool(result, "adminAccess")
+		claim.HoldsGPU = claim.HoldsGPU || result.text("driver") == gpuDriver && !admin
+	}
+	for _, config := range tree(u.Object).list("status", "allocation", "devices", "config") {
+		if config.text("opaque", "parameters", "kind") == "ComputeDomainChannelConfig" {
+			claim.DomainUID = config.text("opaque", "parameters", "domainID")
+		}
+	}
+	return claim
+}
+
+func convertDomain(u *unstructured.Unstructured) judge.Domain {
+	object := tree(u.Object)
+	domain := judge.Domain{
+		Template: object.text("spec", "channel", "resourceClaimTemplate", "name"),
+		Status:   object.text("status", "status"),
+		Entries:  entries(object.list("status", "nodes"), "name"),
+	}
+	domain.Meta, domain.StatusAt = authoredMeta(judge.KindDomain, u)
+	return domain
+}
+
+func convertClique(u *unstructured.Unstructured) judge.Clique {
+	return judge.Clique{Meta: meta("ComputeDomainClique", u), Entries: entries(tree(u.Object).list("daemons"), "nodeName")}
+}
+
+func entries(items []tree, nodeKey string) (all []judge.Entry) {
+	for _, item := range items {
+		all = append(all, judge.Entry{Node: item.text(nodeKey), IP: item.text("ipAddress"), Clique: item.text("cliqueID"), Status: item.text("status")})
+	}
+	return all
+}
+
+func convertTemplate(u *unstructured.Unstructured) judge.Meta {
+	m, _ := authoredMeta(judge.KindTemplate, u)
+	return m
+}
+
+func convertSlice(u *unstructured.Unstructured) judge.Meta { return meta("ResourceSlice", u) }
+
+func convertFeature(u *unstructured.Unstructured) judge.Feature {
+	return judge.Feature{Meta: meta("NodeFeature", u), Clique: tree(u.Object).text("spec", "labels", judge.CliqueLabel)}
+}
+
+// tree is decoded JSON. What is absent or of another type reads as empty.
+type tree map[string]any
+
+func (t tree) text(path ...string) string {
+	text, _, _ := unstructured.NestedString(t, path...)
+	return text
+}
+
+func (t tree) list(path ...string) (all []tree) {
+	field, _, _ := unstructured.NestedFieldNoCopy(t, path...)
+	items, _ := field.([]any)
+	for _, item := range items {
+		if object, ok := item.(map[string]any); ok {
+			all = append(all, object)
+		}
+	}
+	return all
+}

@@ -1,0 +1,198 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+// SurveyAll reads the whole cluster, in a fixed number of requests.
+func (c *Client) SurveyAll(ctx context.Context) (judge.Survey, error) {
+	return c.survey(ctx, func(r *reading) {
+		r.nodes(c.nodes())
+		r.pods(c.pods())
+		r.claims(metav1.NamespaceAll)
+		r.domains()
+		r.driver()
+		r.budgets()
+	})
+}
+
+// SurveyNode reads what decides one run. It takes in every node, to see
+// whether another shares the target's system UUID, but only the members' pods.
+func (c *Client) SurveyNode(ctx context.Context, request api.NodeRequest, excuse judge.Excuse) (judge.Survey, error) {
+	return c.survey(ctx, func(r *reading) {
+		r.nodes(c.nodes())
+		r.domains()
+		r.driver()
+	}, func(r *reading) {
+		r.podsOn(r.Members(request))
+		r.budgets()
+	}, func(r *reading) {
+		r.claimsInUse(excuse)
+	})
+}
+
+// SurveyTray reads a node's clique and driver, but nothing of its tenants.
+func (c *Client) SurveyTray(ctx context.Context, node, clique string, members []string) (judge.Survey, error) {
+	return c.survey(ctx, func(r *reading) {
+		r.nodes(c.nodes().labelled(cliqueSelector(clique)))
+		r.pods(c.podsOn(node))
+		r.driver()
+	}, func(r *reading) {
+		r.missingNodes(append([]string{node}, members...))
+	})
+}
+
+// SurveyMembers reads just enough to tell whether a domain is still idle.
+func (c *Client) SurveyMembers(ctx context.Context, subject judge.Subject, excuse judge.Excuse) (judge.Survey, error) {
+	return c.survey(ctx, func(r *reading) {
+		r.nodes(c.nodes().labelled(cliqueSelector(subject.Clique)))
+		r.podsOn(subject.Members)
+		r.domains()
+		r.budgets()
+	}, func(r *reading) {
+		r.missingNodes(subject.Members)
+		r.claimsInUse(excuse)
+	})
+}
+
+// A reading fills a survey in rounds. A round plans its reads from what the
+// rounds before it found; the reads then run side by side.
+type reading struct {
+	judge.Survey
+	client *Client
+	apis   APIs
+	reads  []func(context.Context) error
+	mu     sync.Mutex
+}
+
+func (c *Client) survey(ctx context.Context, rounds ...func(*reading)) (judge.Survey, error) {
+	apis, err := c.Discover(ctx)
+	if err != nil {
+		return judge.Survey{}, err
+	}
+	r := &reading{client: c, apis: apis, Survey: judge.Survey{
+		ServesDomains: apis.Domains && apis.Resource != "",
+		Nodes:         map[string]judge.Node{},
+		Cliques:       map[string][]string{},
+		Pods:          map[string][]judge.Pod{},
+		Claims:        map[judge.Ref]judge.Claim{},
+		Domains:       map[string]judge.Domain{},
+	}}
+	for _, plan := range rounds {
+		r.reads = nil
+		plan(r)
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(8)
+		for _, read := range r.reads {
+			group.Go(func() error { return read(ctx) })
+		}
+		if err := group.Wait(); err != nil {
+			return judge.Survey{}, err
+		}
+	}
+	for _, names := range r.Cliques {
+		slices.Sort(names)
+	}
+	return r.Survey, nil
+}
+
+func gather[T any](r *reading, s source[T], keep func(T)) {
+	r.reads = append(r.reads, func(ctx context.Context) error {
+		items, err := s.all(ctx)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, item := range items {
+			keep(item)
+		}
+		return err
+	})
+}
+
+func (r *reading) nodes(s source[judge.Node]) {
+	gather(r, s, func(n judge.Node) {
+		if _, known := r.Nodes[n.Name]; !known && n.Clique() != "" {
+			r.Cliques[n.Clique()] = append(r.Cliques[n.Clique()], n.Name)
+		}
+		r.Nodes[n.Name] = n
+	})
+}
+
+func (r *reading) missingNodes(names []string) {
+	for _, name := range names {
+		if _, known := r.Nodes[name]; !known {
+			r.nodes(r.client.nodes().named(name))
+		}
+	}
+}
+
+func (r *reading) pods(s source[judge.Pod]) {
+	gather(r, s, func(p judge.Pod) { r.Pods[p.Node] = append(r.Pods[p.Node], p) })
+}
+
+func (r *reading) podsOn(nodes []string) {
+	for _, node := range nodes {
+		r.pods(r.client.podsOn(node))
+	}
+}
+
+func (r *reading) claims(namespace string) {
+	if r.apis.Resource != "" {
+		gather(r, r.client.claims(r.apis, namespace), func(c judge.Claim) { r.Claims[c.Ref] = c })
+	}
+}
+
+func (r *reading) claimsInUse(excuse judge.Excuse) {
+	listed := map[string]bool{}
+	for _, pods := range r.Pods {
+		for _, p := range pods {
+			if len(p.Claims) > 0 && !excuse.Harmless(p) && !listed[p.Namespace] {
+				listed[p.Namespace] = true
+				r.claims(p.Namespace)
+			}
+		}
+	}
+}
+
+func (r *reading) domains() {
+	if r.apis.Domains {
+		gather(r, r.client.domains(metav1.NamespaceAll), func(d judge.Domain) { r.Domains[d.UID] = d })
+	}
+}
+
+func (r *reading) driver() {
+	gather(r, r.client.controllers(judge.KindDeployment, metav1.NamespaceAll), func(c judge.Controller) {
+		if c.RunsDriver() {
+			r.Controllers = append(r.Controllers, c)
+		}
+	})
+}
+
+func (r *reading) budgets() {
+	gather(r, sourceOf(r.client.Typed.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll), spentBudget), func(b *judge.Budget) {
+		if b != nil {
+			r.Budgets = append(r.Budgets, *b)
+		}
+	})
+}
+
+// spentBudget returns nil for a budget that has room.
+func spentBudget(pdb *policyv1.PodDisruptionBudget) *judge.Budget {
+	if pdb.Status.DisruptionsAllowed > 0 {
+		return nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector)
+	if err != nil {
+		selector = labels.Everything()
+	}
+	return &judge.Budget{Ref: meta("PodDisruptionBudget", pdb).Ref, Selector: selector}
+}

@@ -1,0 +1,171 @@
+package footprint
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+const (
+	probeKind  = "probe"
+	probeLabel = "rejoin/probe"
+	// probeGrace is how long a probe's pod takes to stop, in seconds.
+	probeGrace = 5
+)
+
+// Probe is a workload that exists to be recovered: a ComputeDomain, and a
+// DaemonSet of the same name that claims its channel and no GPU.
+type Probe struct {
+	Domain      judge.Ref
+	Holder      api.Holder
+	Clique      string
+	Members     []string
+	Image       string
+	Tolerations []corev1.Toleration
+}
+
+// ProbeDomain names a holder's probe in a clique.
+func ProbeDomain(namespace string, holder api.Holder, clique string) judge.Ref {
+	return judge.Ref{Kind: judge.KindDomain, Namespace: namespace, Name: "probe-" + digest(holder.Token+"/"+holder.Rack+"/"+clique)}
+}
+
+// CreateProbe makes whatever part of the probe is missing.
+func (w *Writer) CreateProbe(ctx context.Context, p Probe) error {
+	object := metav1.ObjectMeta{Namespace: p.Domain.Namespace, Name: p.Domain.Name}
+	mark(&object, probeKind, p.Clique)
+	if err := annotate(&object, holderKey, p.Holder); err != nil {
+		return err
+	}
+	domain, err := p.domain(object)
+	if err != nil {
+		return err
+	}
+	if err := w.ensureNamespace(ctx, object.Namespace); err != nil {
+		return err
+	}
+	_, err = w.dynamic.Resource(cluster.DomainResource).Namespace(object.Namespace).Create(ctx, domain, creating)
+	if ignore(err, apierrors.IsAlreadyExists) != nil {
+		return err
+	}
+	_, err = w.typed.AppsV1().DaemonSets(object.Namespace).Create(ctx, p.daemonSet(object), creating)
+	return ignore(err, apierrors.IsAlreadyExists)
+}
+
+func (p Probe) template() string { return p.Domain.Name + "-channel" }
+
+func (p Probe) domain(object metav1.ObjectMeta) (*unstructured.Unstructured, error) {
+	var domain struct {
+		metav1.TypeMeta   `json:",inline"`
+		metav1.ObjectMeta `json:"metadata"`
+		Spec              struct {
+			NumNodes int `json:"numNodes"`
+			Channel  struct {
+				Template corev1.LocalObjectReference `json:"resourceClaimTemplate"`
+			} `json:"channel"`
+		} `json:"spec"`
+	}
+	domain.APIVersion, domain.Kind, domain.ObjectMeta = cluster.DomainResource.GroupVersion().String(), judge.KindDomain, object
+	// With numNodes 0, a domain would read Ready even when empty.
+	domain.Spec.NumNodes, domain.Spec.Channel.Template.Name = len(p.Members), p.template()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&domain)
+	return &unstructured.Unstructured{Object: content}, err
+}
+
+// daemonSet passes the restricted Pod Security level.
+func (p Probe) daemonSet(object metav1.ObjectMeta) *appsv1.DaemonSet {
+	var members corev1.NodeSelector
+	for _, name := range p.Members {
+		members.NodeSelectorTerms = append(members.NodeSelectorTerms, corev1.NodeSelectorTerm{
+			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}},
+		})
+	}
+	labels := map[string]string{managedByLabel: judge.FieldManager, probeLabel: object.Name}
+	pod := corev1.PodSpec{
+		Affinity:                      &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &members}},
+		Tolerations:                   p.Tolerations,
+		AutomountServiceAccountToken:  new(false),
+		TerminationGracePeriodSeconds: new(int64(probeGrace)),
+		ResourceClaims:                []corev1.PodResourceClaim{{Name: "channel", ResourceClaimTemplateName: new(p.template())}},
+		Containers: []corev1.Container{{
+			Name:  "hold",
+			Image: p.Image,
+			// The image is on the node already; a pull secret for it may not be in this namespace.
+			ImagePullPolicy: corev1.PullIfNotPresent,
+			// Every driver image has bash and sleep on its PATH, but not at any one place.
+			Command:   []string{"bash", "-c", "trap 'exit 0' TERM; while :; do sleep 3600 & wait $!; done"},
+			Env:       []corev1.EnvVar{{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"}},
+			Resources: corev1.ResourceRequirements{Claims: []corev1.ResourceClaim{{Name: "channel"}}},
+			SecurityContext: &corev1.SecurityContext{
+				RunAsNonRoot:             new(true),
+				RunAsUser:                new(int64(65534)),
+				AllowPrivilegeEscalation: new(false),
+				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+		}},
+	}
+	return &appsv1.DaemonSet{ObjectMeta: object, Spec: appsv1.DaemonSetSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
+	}}
+}
+
+// RemoveProbe returns when nothing of a probe is left. The pods go before the
+// domain, so that the driver can unprepare their claims.
+func (w *Writer) RemoveProbe(ctx context.Context, probe judge.Ref) error {
+	err := w.typed.AppsV1().DaemonSets(probe.Namespace).Delete(ctx, probe.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	if ignore(err, apierrors.IsNotFound) != nil {
+		return err
+	}
+	if err := until(ctx, func(ctx context.Context) (bool, error) { return w.podsGone(ctx, probe) }); err != nil {
+		return fmt.Errorf("the pods of daemonset %s remain: %w", probe.Path(), err)
+	}
+	domains := w.dynamic.Resource(cluster.DomainResource).Namespace(probe.Namespace)
+	if err := domains.Delete(ctx, probe.Name, metav1.DeleteOptions{}); err != nil {
+		return ignore(err, apierrors.IsNotFound)
+	}
+	err = until(ctx, func(ctx context.Context) (bool, error) {
+		_, err := domains.Get(ctx, probe.Name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err), ignore(err, apierrors.IsNotFound)
+	})
+	if err != nil {
+		return fmt.Errorf("%s remains, held by the driver's finalizer: %w", probe, err)
+	}
+	return nil
+}
+
+// podsGone finishes the deletion of pods whose kubelet is not there to do it.
+func (w *Writer) podsGone(ctx context.Context, probe judge.Ref) (bool, error) {
+	pods := w.typed.CoreV1().Pods(probe.Namespace)
+	left, err := pods.List(ctx, metav1.ListOptions{LabelSelector: probeLabel + "=" + probe.Name})
+	if err != nil {
+		return false, err
+	}
+	for _, pod := range left.Items {
+		// A deletion's timestamp is the end of its grace period.
+		if pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > probeGrace*time.Second {
+			err := pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+			if ignore(err, apierrors.IsNotFound) != nil {
+				return false, err
+			}
+		}
+	}
+	return len(left.Items) == 0, nil
+}
+
+func until(ctx context.Context, done wait.ConditionWithContextFunc) error {
+	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.5, Cap: 2 * time.Second, Steps: 10}
+	return backoff.DelayFunc().Until(ctx, true, true, done)
+}
