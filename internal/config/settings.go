@@ -105,3 +105,14 @@ func defaultStateDir() string {
 	}
 	return "~/.local/state/rejoin"
 }
+
+// Defaults is the configuration with nothing chosen.
+func Defaults() *Config {
+	c := &Config{}
+	for _, s := range c.settings() {
+		if s.fallback != "" {
+			_ = s.field.store(value{text: s.fallback}) // every Load parses these too
+		}
+	}
+	return c
+}

@@ -1,0 +1,200 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+const (
+	// tick is how often the clock is shown to a ledger while nothing changes.
+	tick = 200 * time.Millisecond
+	// blink is the longest break in watching that is no gap.
+	blink = 2 * time.Second
+	// stall is how late a tick must be to mean that the process was suspended.
+	stall = 15 * time.Second
+)
+
+// A tracker feeds one run's ledger from one observer. It outlives the
+// activities that wait on it, so Temporal's scheduling adds nothing to a
+// stage's time.
+type tracker struct {
+	site *Site
+	run  Run
+
+	mu      sync.Mutex
+	sight   sight
+	begun   bool          // the baseline is fixed
+	changed chan struct{} // closed at each new sight
+}
+
+// A sight is what a tracker knows at one moment.
+type sight struct {
+	ledger judge.Ledger
+	// whole says whether the domain is fit to be tested, until the reboot.
+	whole judge.Finding
+	// blind says why the ledger is not current, and since when.
+	blind      error
+	blindSince time.Time
+}
+
+var errOpening = errors.New("the watches have not opened yet")
+
+func newTracker(site *Site, run Run) *tracker {
+	return &tracker{site: site, run: run, changed: make(chan struct{}), sight: sight{blind: errOpening, blindSince: time.Now()}}
+}
+
+// begin fixes the baseline or, after that, adds what another worker has seen.
+func (t *tracker) begin(known judge.Ledger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.begun {
+		known = t.sight.ledger.Absorb(known)
+	}
+	t.sight.ledger, t.begun = known, true
+}
+
+// await returns the first current sight that satisfies done. It gives up on a
+// cluster that it cannot see, but not before a deadline has passed.
+func (t *tracker) await(ctx context.Context, deadline time.Time, done func(sight) bool) (sight, error) {
+	for {
+		t.mu.Lock()
+		s, changed := t.sight, t.changed
+		t.mu.Unlock()
+		switch {
+		case s.blind == nil && done(s):
+			return s, nil
+		case Findings(s.blind) != nil:
+			return s, s.blind
+		case s.blind != nil && time.Now().After(deadline) && time.Since(s.blindSince) > patience:
+			return s, Stop(t.site.Explain(s.blind)...)
+		}
+		select {
+		case <-ctx.Done():
+			return s, ctx.Err()
+		case <-changed:
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// follow watches until ctx ends.
+func (t *tracker) follow(ctx context.Context) {
+	for {
+		err := t.watch(ctx)
+		t.lose(err)
+		if Findings(err) != nil || sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+}
+
+func (t *tracker) watch(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := t.requireLiveRun(ctx); err != nil {
+		return err
+	}
+	observer, err := t.site.cluster.Observe(ctx, t.run.Subject)
+	if err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		// Without its monotonic part, the time includes a machine's sleep.
+		before := time.Now().Round(0)
+		view := observer.Next(tick)
+		if time.Since(before) > stall {
+			return errors.New("this worker was suspended")
+		}
+		if err := view.Blind; err != nil {
+			t.lose(err)
+		} else if err := t.see(ctx, view); err != nil {
+			t.lose(err)
+		}
+	}
+	return ctx.Err()
+}
+
+// requireLiveRun keeps a run that was Reset after its clean-up from blaming
+// the node for the probe that it removed itself.
+func (t *tracker) requireLiveRun(ctx context.Context) error {
+	if _, err := t.site.requireCluster(ctx, t.run.ClusterUID); err != nil {
+		return err
+	}
+	reboot, _, err := t.site.writer.Recorded(ctx, t.run.Subject.Node, t.run.Holder)
+	if reboot.Closed {
+		return Stop(AlreadyRebooted(reboot.Node, reboot.At))
+	}
+	return err
+}
+
+func (t *tracker) see(ctx context.Context, view cluster.View) error {
+	t.mu.Lock()
+	was, begun := t.sight, t.begun
+	t.mu.Unlock()
+
+	var next sight
+	if !begun || was.ledger.RequestedAt.IsZero() {
+		next.ledger, next.whole = judge.Capture(t.run.Subject, view.Snapshot, view.At)
+	}
+	if begun {
+		var err error
+		if next.ledger, err = t.observe(ctx, was, view); err != nil {
+			return err
+		}
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.begun != begun {
+		return nil // the baseline was fixed meanwhile; the next view counts
+	}
+	if begun {
+		next.ledger = next.ledger.Absorb(t.sight.ledger)
+	}
+	t.publish(next)
+	return nil
+}
+
+var errLagging = errors.New("the watch on the node lags behind the API")
+
+func (t *tracker) observe(ctx context.Context, was sight, view cluster.View) (judge.Ledger, error) {
+	name := t.run.Subject.Node
+	o := judge.Observation{Snapshot: view.Snapshot, At: view.At}
+	if was.blind != nil && view.At.Sub(was.ledger.SeenAt) > blink {
+		offset, err := t.site.cluster.ClockOffset(ctx, name)
+		if id := view.BootID(name); err != nil && id != "" && id != was.ledger.Baseline.BootID {
+			return judge.Ledger{}, err
+		}
+		o.Gap = &judge.Gap{Offset: offset}
+	}
+	next := was.ledger.Observe(o)
+	if !next.Irrevocable(was.ledger) {
+		return next, nil
+	}
+	node, _, err := t.site.cluster.Node(ctx, name)
+	if err == nil && node.BootID != view.BootID(name) {
+		err = errLagging
+	}
+	return next, err
+}
+
+func (t *tracker) lose(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	next := t.sight
+	if next.blind == nil {
+		next.blindSince = time.Now()
+	}
+	next.blind = err
+	t.publish(next)
+}
+
+func (t *tracker) publish(s sight) {
+	close(t.changed)
+	t.sight, t.changed = s, make(chan struct{})
+}

@@ -1,0 +1,58 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+)
+
+// heartbeat is how often an activity says that its worker is alive.
+const heartbeat = 5 * time.Second
+
+// lifeline keeps up every activity's heartbeat, and ends the activity when the
+// worker stops, so that the next worker need not wait for a timeout.
+type lifeline struct {
+	interceptor.WorkerInterceptorBase
+}
+
+func (*lifeline) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &tethered{interceptor.ActivityInboundInterceptorBase{Next: next}}
+}
+
+type tethered struct {
+	interceptor.ActivityInboundInterceptorBase
+}
+
+var errStopping = errors.New("the worker is stopping")
+
+func (t *tethered) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
+	running, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	finished := make(chan struct{})
+	defer close(finished)
+	go func() {
+		beats, stopping := time.Tick(heartbeat), activity.GetWorkerStopChannel(ctx)
+		for {
+			select {
+			case <-beats:
+				activity.RecordHeartbeat(ctx)
+			case <-stopping:
+				end(errStopping)
+				stopping = nil
+			case <-finished:
+				return
+			}
+		}
+	}()
+
+	result, err := t.Next.ExecuteActivity(running, in)
+	if cause := context.Cause(running); errors.Is(err, context.Canceled) && cause != nil && !temporal.IsCanceledError(cause) {
+		benign := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign}
+		return nil, temporal.NewApplicationErrorWithOptions(cause.Error(), "HandedOver", benign)
+	}
+	return result, err
+}

@@ -1,0 +1,121 @@
+package workflows
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+// conclude cleans up, whatever ended the steps, and gives the verdict.
+func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error) {
+	t.stopWatching()
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	decidedAt := workflow.Now(ctx)
+	recorded := t.cleanUp(ctx)
+
+	report := t.verdict(stopped, recorded)
+	report.FinishedAt = api.At(workflow.Now(ctx))
+	report.Steps = t.steps(report, decidedAt)
+	t.final = &report
+	t.publish(ctx, report)
+	if report.Verdict == api.Pass {
+		return report, nil
+	}
+	return api.Report{}, temporal.NewNonRetryableApplicationError(fmt.Sprintf("%s: %s", report.Reason, report.Message), string(report.Verdict), nil, report)
+}
+
+// cleanUp returns the run's entry in the reboot record, if it has one.
+func (t *trial) cleanUp(ctx workflow.Context) *activities.Receipt {
+	if t.brief.Run.ClusterUID == "" {
+		return nil // it never reached a cluster
+	}
+	var after activities.Aftermath
+	departure := activities.Departure{Holder: t.holder, ClusterUID: t.brief.Run.ClusterUID, Node: t.request.Node, Borrowed: t.borrows()}
+	err := t.take(ctx, step{cleanUpStep, func(ctx workflow.Context) error {
+		if err := workflow.ExecuteActivity(described(ctx, "Remove all that the run has made"), do.CleanUp, departure).Get(ctx, &after); err != nil {
+			after.Leftovers = []string{"the run's probe and lock may remain: " + err.Error()}
+		}
+		if len(after.Leftovers) > 0 {
+			return errors.New("the clean-up did not finish; run `rejoin clean`")
+		}
+		return nil
+	}})
+	if err != nil {
+		t.report.Leftovers = after.Leftovers
+		t.report.Warnings = append(t.report.Warnings, api.Warning{Code: api.WarnCleanUpFailed, Message: err.Error()})
+	}
+	return after.Recorded
+}
+
+func (t *trial) verdict(stopped error, recorded *activities.Receipt) api.Report {
+	if stopped != nil && !errors.Is(stopped, errDecided) {
+		return t.stoppedBy(findingsOf(stopped), recorded)
+	}
+	if t.rebootOnly {
+		return t.rebootVerdict()
+	}
+	report := t.ledger.Conclude(t.report)
+	if power := report.Evidence.BMC.PowerStateAfter; power != "" && report.Reason == api.RebootNotConfirmed {
+		report.Message += "; the BMC's power state is " + power
+	}
+	return report
+}
+
+// stoppedBy never says "blocked", which promises that nothing was rebooted, of
+// a run that the reboot record knows better.
+func (t *trial) stoppedBy(findings []api.Finding, recorded *activities.Receipt) api.Report {
+	if t.receipt == nil && recorded != nil {
+		t.accept(*recorded)
+		if judge.Lead(findings).Reason.Verdict() != api.Error {
+			findings = []api.Finding{activities.AlreadyRebooted(t.request.Node, recorded.At)}
+		}
+	}
+	report := judge.Stop(t.seen(), findings)
+	if report.Reason == api.Cancelled && t.receipt != nil && !report.PostReboot.NodeRegistered {
+		report.Message += "; " + t.request.Node + " has been asked to reboot and is not back yet"
+	}
+	return report
+}
+
+func (t *trial) rebootVerdict() api.Report {
+	report, reset := t.report, t.receipt.Reset
+	if reset.Outcome != api.ResetAccepted {
+		return judge.Stop(report, []api.Finding{{
+			Reason:  api.RebootNotConfirmed,
+			Message: fmt.Sprintf("the request to reboot %s may or may not have arrived: %s", t.request.Node, reset.Detail),
+			Fix:     "it is never sent twice; see whether the node's boot ID changes",
+		}})
+	}
+	report.Success, report.Verdict, report.Reason = true, api.Pass, ""
+	report.Message = "the request to reboot " + t.request.Node + " was accepted"
+	return report
+}
+
+// publish makes the result known outside the history.
+func (t *trial) publish(ctx workflow.Context, report api.Report) {
+	t.index(ctx)
+	t.show(ctx)
+	if !t.rebootOnly {
+		metrics := workflow.GetMetricsHandler(ctx)
+		metrics.WithTags(map[string]string{"verdict": string(report.Verdict), "reason": string(report.Reason)}).Counter("rejoin_verdicts_total").Inc(1)
+		for _, stage := range api.AllStages() {
+			if result := report.Stages.Of(stage); result.Passed {
+				metrics.WithTags(map[string]string{"stage": string(stage)}).Timer("rejoin_stage_seconds").Record(time.Duration(result.ElapsedSeconds * float64(time.Second)))
+			}
+		}
+	}
+	if t.borrows() {
+		return // the campaign's report holds the tray's
+	}
+	saving := workflow.WithRetryPolicy(described(ctx, "Keep the report in the state folder"), temporal.RetryPolicy{MaximumAttempts: 3})
+	if err := workflow.ExecuteActivity(saving, do.SaveReport, report).Get(ctx, nil); err != nil {
+		workflow.GetLogger(ctx).Warn("the report is kept in the workflow's history only", "error", err)
+	}
+}

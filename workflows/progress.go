@@ -1,0 +1,176 @@
+package workflows
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// A step is one line of a workflow, and of its live view.
+type step struct {
+	name string
+	run  func(workflow.Context) error
+}
+
+const (
+	recoveryStep = "recovery" // shown as its four stages
+	settleStep   = "settle"
+	cleanUpStep  = "clean_up"
+)
+
+// follow takes the steps in order, until one ends the run.
+func (t *trial) follow(ctx workflow.Context, steps ...step) error {
+	for _, s := range append(steps, step{name: cleanUpStep}) {
+		t.report.Steps = append(t.report.Steps, api.Step{Name: s.name, State: api.StepPending})
+	}
+	err := workflow.SetQueryHandlerWithOptions(ctx, api.ProgressQuery, t.progress, workflow.QueryHandlerOptions{Description: "The report so far"})
+	for i := 0; i < len(steps) && err == nil; i++ {
+		err = t.take(ctx, steps[i])
+	}
+	return err
+}
+
+func (t *trial) take(ctx workflow.Context, s step) error {
+	i := slices.IndexFunc(t.report.Steps, func(shown api.Step) bool { return shown.Name == s.name })
+	t.report.Steps[i].State, t.report.Steps[i].StartedAt = api.StepRunning, api.At(workflow.Now(ctx))
+	t.show(ctx)
+	err := s.run(ctx)
+	t.report.Steps[i].State, t.report.Steps[i].EndedAt = api.StepDone, api.At(workflow.Now(ctx))
+	if err != nil {
+		t.report.Steps[i].State = api.StepFailed
+	}
+	return err
+}
+
+// progress is the report so far. It has no verdict until the clean-up is over.
+func (t *trial) progress() (api.Report, error) {
+	if t.final != nil {
+		return *t.final, nil
+	}
+	report := t.seen()
+	report.Steps = t.steps(report, time.Time{})
+	return report, nil
+}
+
+func (t *trial) seen() api.Report {
+	if t.ledger == nil {
+		return t.report
+	}
+	report := t.ledger.Describe(t.report)
+	report.RebootRequestedAt = t.report.RebootRequestedAt
+	return report
+}
+
+// steps puts the stages in their places, with the ledger's times. EndedAt is
+// zero while the run goes on.
+func (t *trial) steps(report api.Report, endedAt time.Time) (all []api.Step) {
+	for _, s := range t.report.Steps {
+		switch s.Name {
+		case string(api.RebootConfirmed):
+			all = append(all, t.stageStep(report, api.RebootConfirmed, s, report.RebootRequestedAt, endedAt))
+		case recoveryStep:
+			for _, stage := range api.AllStages()[1:] {
+				all = append(all, t.stageStep(report, stage, s, report.Stages.RebootConfirmed.At, endedAt))
+			}
+		default:
+			all = append(all, t.detailed(s))
+		}
+	}
+	return all
+}
+
+func (t *trial) stageStep(report api.Report, stage api.Stage, wait api.Step, from api.Time, endedAt time.Time) api.Step {
+	result := report.Stages.Of(stage)
+	s := api.Step{Name: string(stage), State: api.StepPending, TimeoutSeconds: result.TimeoutSeconds}
+	switch {
+	case wait.State == api.StepPending:
+		return s
+	case result.Passed:
+		s.State, s.EndedAt = api.StepDone, result.At
+	case t.ledger.Resolved(stage):
+		s.State, s.EndedAt = api.StepFailed, api.At(report.RebootRequestedAt.Add(time.Duration(result.ElapsedSeconds*float64(time.Second))))
+	case !endedAt.IsZero():
+		s.State, s.EndedAt = api.StepFailed, api.At(endedAt)
+	default:
+		s.State = api.StepRunning
+	}
+	s.StartedAt = from
+	return s
+}
+
+func (t *trial) detailed(s api.Step) api.Step {
+	timeouts, evidence := t.brief.Plan.Timeouts, t.report.Evidence
+	switch s.Name {
+	case "workload":
+		s.TimeoutSeconds = time.Duration(timeouts.DomainForms).Seconds()
+	case "reboot":
+		s.Detail = strings.TrimSpace(evidence.BMC.ResetType + " " + string(evidence.Reset.Outcome))
+	case settleStep:
+		s.TimeoutSeconds = time.Duration(timeouts.Settle).Seconds()
+		if t.ledger == nil || s.State == api.StepPending {
+			break
+		}
+		if since, holding := t.ledger.HoldingSince(); holding {
+			s.StartedAt = api.At(since)
+		} else {
+			s = api.Step{Name: s.Name, State: api.StepPending, TimeoutSeconds: s.TimeoutSeconds}
+		}
+	}
+	return s
+}
+
+// show keeps the run's details in the Temporal UI current.
+func (t *trial) show(ctx workflow.Context) {
+	report, _ := t.progress()
+	var text strings.Builder
+	if !report.Running() {
+		fmt.Fprintf(&text, "**%s** %s\n\n", report.Verdict, markdown(report.Message))
+	}
+	for _, s := range report.Steps {
+		fmt.Fprintf(&text, "- %s: **%s**", markdown(s.Name), s.State)
+		if result := report.Stages.Of(api.Stage(s.Name)); result != nil && s.State != api.StepPending {
+			fmt.Fprintf(&text, " at %.1f s. %s", result.ElapsedSeconds, markdown(result.Evidence))
+		}
+		text.WriteString("\n")
+	}
+	workflow.SetCurrentDetails(ctx, text.String())
+}
+
+// markdown keeps text from the cluster from being read as markup.
+func markdown(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		switch {
+		case r < ' ':
+			r = ' '
+		case strings.ContainsRune("\\`*_[]<>&!#|~:@", r):
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(r)
+	}
+	return escaped.String()
+}
+
+// index sets the search attributes, where the namespace has them. Setting one
+// that it lacks would wedge the workflow.
+func (t *trial) index(ctx workflow.Context) {
+	if !t.brief.Searchable {
+		return
+	}
+	updates := []temporal.SearchAttributeUpdate{
+		temporal.NewSearchAttributeKeyKeyword(api.NodeAttribute).ValueSet(t.request.Node),
+		temporal.NewSearchAttributeKeyKeyword(api.RackAttribute).ValueSet(t.report.Rack),
+	}
+	if t.final != nil {
+		updates = []temporal.SearchAttributeUpdate{temporal.NewSearchAttributeKeyKeyword(api.VerdictAttribute).ValueSet(string(t.final.Verdict))}
+	}
+	if err := workflow.UpsertTypedSearchAttributes(ctx, updates...); err != nil {
+		workflow.GetLogger(ctx).Warn("the run cannot be searched for", "error", err)
+	}
+}

@@ -1,0 +1,80 @@
+// Package workflows holds the order, the timeouts and the clean-up of rejoin's
+// runs, as Temporal workflows.
+//
+// A run that does not pass ends as a non-retryable failure, so that the
+// Temporal UI shows it red. The failure's type is the verdict, and its details
+// are the report. The query "progress" returns the report so far.
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/api"
+)
+
+// Registry is a worker or a replayer.
+type Registry interface {
+	RegisterWorkflowWithOptions(workflow any, options workflow.RegisterOptions)
+}
+
+var _ Registry = worker.Worker(nil)
+
+// Register adds every workflow under the name that package api gives it.
+func Register(r Registry) {
+	r.RegisterWorkflowWithOptions(CertifyNode, workflow.RegisterOptions{Name: api.CertifyNodeWorkflow})
+	r.RegisterWorkflowWithOptions(RebootNode, workflow.RegisterOptions{Name: api.RebootNodeWorkflow})
+	r.RegisterWorkflowWithOptions(PlanNode, workflow.RegisterOptions{Name: api.PlanNodeWorkflow})
+}
+
+// do names activities. It is never called through.
+var do *activities.Activities
+
+// described gives an activity its options, and its label in the UI's timeline.
+//
+// An activity keeps its own deadline. Temporal's only job is to notice a dead
+// worker, by its heartbeat, and to hand the activity to the next, however long
+// that takes.
+func described(ctx workflow.Context, summary string) workflow.Context {
+	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		Summary:             summary,
+		StartToCloseTimeout: 7 * 24 * time.Hour,
+		HeartbeatTimeout:    30 * time.Second,
+		RetryPolicy: &temporal.RetryPolicy{
+			InitialInterval: 100 * time.Millisecond,
+			MaximumInterval: 2 * time.Second,
+			MaximumAttempts: 100,
+		},
+	})
+}
+
+// seenThrough is described for an activity that writes. A cancellation waits
+// for it, so that the clean-up comes after its last write.
+func seenThrough(ctx workflow.Context, summary string) workflow.Context {
+	return workflow.WithWaitForCancellation(described(ctx, summary), true)
+}
+
+// ownHolder identifies a root workflow. Its first run ID survives a Reset.
+func ownHolder(ctx workflow.Context) api.Holder {
+	info := workflow.GetInfo(ctx)
+	return api.Holder{Workflow: info.WorkflowExecution.ID, Token: info.FirstRunID}
+}
+
+// findingsOf says why an error stopped a run.
+func findingsOf(err error) []api.Finding {
+	if findings := activities.Findings(err); findings != nil {
+		return findings
+	}
+	if temporal.IsCanceledError(err) {
+		return []api.Finding{{Reason: api.Cancelled, Message: "the run was cancelled"}}
+	}
+	return []api.Finding{{Reason: api.EvidenceUnavailable, Message: err.Error(), Fix: "see the worker's log"}}
+}
+
+func invalid(err error) error {
+	return activities.Stop(api.Finding{Reason: api.InvalidRequest, Message: err.Error(), Fix: "start the workflow again with corrected input"})
+}
