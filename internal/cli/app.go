@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+	"go.uber.org/zap"
+	"golang.org/x/term"
+
+	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/backend"
+	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/state"
+	"github.com/rejoin/rejoin/internal/telemetry"
+	"github.com/rejoin/rejoin/starter"
+)
+
+// app is what the commands share. Each part is opened when first needed, so
+// that `rejoin check` starts no server and `rejoin status` needs no cluster.
+type app struct {
+	stdin, stdout, stderr *os.File
+
+	yes, dryRun bool
+	wait        time.Duration
+
+	config  *config.Config
+	printer render.Printer
+	printed bool // stdout has its one result
+	live    *render.Live
+	log     *zap.Logger
+	signals chan os.Signal
+	began   time.Time
+
+	state   *state.Dir
+	site    *activities.Site
+	backend *backend.Backend
+	runs    *starter.Client
+	metrics client.MetricsHandler
+	closers []func()
+}
+
+// configured wraps a command that needs the configuration.
+func (a *app) configured(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		a.began = time.Now()
+		output, _ := cmd.Flags().GetString("output")
+		if a.printer.Format, err = render.ParseFormat(output); err != nil {
+			return err
+		}
+		if a.wait < 0 {
+			return errors.New("--wait cannot be negative")
+		}
+		a.printer.W, a.printer.Color = a.stdout, colored(a.stdout)
+		file, _ := cmd.Flags().GetString("config")
+		if a.config, err = config.Load(file, cmd.Flags()); err != nil {
+			return err
+		}
+		a.live = render.NewLive(a.stderr, windowSize(a.stderr))
+		a.onClose(a.live.Close)
+		if a.log, err = telemetry.NewLogger(a.live, a.config.LogLevel); err != nil {
+			return err
+		}
+		return a.interruptible(cmd.Context(), func(ctx context.Context) error { return run(ctx, args) })
+	}
+}
+
+func (a *app) onClose(close func()) { a.closers = append(a.closers, close) }
+
+func (a *app) close() {
+	for _, close := range slices.Backward(a.closers) {
+		close()
+	}
+}
+
+// say tells the user something, on stderr.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.live, render.Clean(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) openState() (err error) {
+	if a.state == nil {
+		a.state, err = state.Open(a.config.StateDir)
+	}
+	return err
+}
+
+func (a *app) openSite() (err error) {
+	if a.site == nil {
+		a.site, err = activities.NewSite(a.config)
+	}
+	return err
+}
+
+// openRebootableSite also reads the inventory, so that a fault in it is bad usage.
+func (a *app) openRebootableSite() error {
+	if a.site != nil {
+		return nil
+	}
+	if err := a.openSite(); err != nil {
+		return err
+	}
+	nodes, err := a.site.Inventory()
+	if err != nil {
+		return err
+	}
+	for _, warning := range nodes.Warnings() {
+		a.say("warning: %s", warning)
+	}
+	return nil
+}
+
+// ui says whether a command that hosts the embedded server shows its UI too.
+type ui int
+
+const (
+	noUI       ui = iota // it ends too soon for anyone to look
+	anyPort              // on another port if the default is taken
+	wantedPort           // on the configured port or not at all
+)
+
+func (a *app) openTemporal(ctx context.Context, show ui) error {
+	if a.backend != nil {
+		return nil
+	}
+	if err := a.openState(); err != nil {
+		return err
+	}
+	t := a.config.Temporal
+	options := backend.Options{
+		Address: t.Address, Namespace: t.Namespace, UIURL: t.UIURL, Listen: t.Listen,
+		UIOptional: show == anyPort && !a.config.UI.Chosen, State: a.state, Log: a.log, Metrics: a.metrics,
+	}
+	if show != noUI {
+		options.UIListen = a.config.UI.Listen
+	}
+	connected, err := backend.Connect(ctx, options)
+	if _, usage := errors.AsType[*backend.ConfigError](err); usage {
+		return err
+	} else if err != nil {
+		return temporalTrouble(err)
+	}
+	a.backend, a.runs = connected, starter.New(connected.Client)
+	a.onClose(connected.Close)
+	return nil
+}
+
+// joinSite readies the site to serve runs.
+func (a *app) joinSite(ctx context.Context) {
+	a.site.Join(a.backend.Client, a.state, a.backend.EnsureSearchAttributes(ctx))
+}
+
+// workerPresence is announced in the state folder while `rejoin worker` is up.
+const workerPresence = "worker"
+
+// delegates reports whether a worker service does the work, and this command
+// is only its client.
+func (a *app) delegates() (bool, error) {
+	if a.config.Temporal.Address != "" {
+		return true, nil
+	}
+	if _, err := os.Stat(a.config.StateDir); err != nil && a.dryRun {
+		return false, nil // a dry run makes no state folder
+	}
+	if err := a.openState(); err != nil {
+		return false, err
+	}
+	return a.state.Present(workerPresence), nil
+}
+
+// chosenTimeouts are those that this command's configuration changes. The rest
+// are left to the worker's.
+func (a *app) chosenTimeouts() api.Timeouts {
+	return activities.Timeouts(a.config).Beyond(activities.Timeouts(config.Defaults()))
+}
+
+// exit turns a verdict into the command's end.
+func (a *app) exit(verdict api.Verdict, reason api.Reason) error {
+	switch {
+	case verdict == api.Pass, verdict == api.Skipped && a.printer.Format == render.ISVCTL:
+		return nil
+	case reason == api.InvalidRequest:
+		return exitCode(badUsage)
+	default:
+		return exitCode(verdict.ExitCode())
+	}
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func colored(f *os.File) bool { return windowSize(f) != nil && os.Getenv("NO_COLOR") == "" }
+
+// windowSize is nil for anything that cannot be drawn on.
+func windowSize(f *os.File) func() (cols, rows int) {
+	if !isTerminal(f) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return func() (cols, rows int) {
+		cols, rows, err := term.GetSize(int(f.Fd()))
+		if err != nil || cols == 0 {
+			return 80, 24
+		}
+		return cols, rows
+	}
+}

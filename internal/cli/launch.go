@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/starter"
+)
+
+// A command owes its user the result of the run that it starts. The debt is
+// written down first, so that the same command after any crash finds the run
+// and starts no second.
+
+// commandKey is the same for a command and its repeats.
+func (a *app) commandKey(verb, object string) string {
+	return fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object)
+}
+
+// debtKey finds a command's key from its run's ID.
+func debtKey(id string) string { return "run/" + id }
+
+// attachOwed follows the run that an earlier command of this key left, if any.
+func (a *app) attachOwed(ctx context.Context, key string) (attached bool, err error) {
+	id, owed, err := a.state.Owed(key)
+	if err != nil || !owed {
+		return false, err
+	}
+	run, err := a.runs.Attach(ctx, id)
+	if errors.Is(err, starter.ErrNotFound) {
+		return false, a.settle(id)
+	}
+	if err != nil {
+		return false, temporalTrouble(err)
+	}
+	if run.Running {
+		a.say("attaching to the unfinished run %s", id)
+	} else {
+		a.say("the run %s has finished, and this is its result; repeat the command for a new run", id)
+	}
+	return true, a.follow(ctx, run)
+}
+
+// launch starts a run and follows it.
+func (a *app) launch(ctx context.Context, key, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) error {
+	run, err := a.begin(ctx, key, verb, object, delegated, start)
+	if err != nil {
+		return err
+	}
+	return a.follow(ctx, run)
+}
+
+// begin starts a run, unless another command of the same key just has.
+func (a *app) begin(ctx context.Context, key, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) (*starter.Run, error) {
+	release, alone, err := a.state.TryLock("start/" + key)
+	if err != nil {
+		return nil, err
+	}
+	if alone {
+		defer release()
+	}
+	if _, owed, err := a.state.Owed(key); err != nil {
+		return nil, err
+	} else if owed || !alone {
+		return nil, trouble{api.Finding{Reason: api.CliqueLocked, Message: "the same command has started a run meanwhile", Fix: "repeat it to attach to that run"}}
+	}
+	options := starter.Options{ID: a.freshID(ctx, verb, object), TaskQueue: a.config.Temporal.TaskQueue}
+	if !delegated {
+		options.TaskQueue = ownQueue(options.ID)
+	}
+	if err := errors.Join(a.state.Owe(debtKey(options.ID), key), a.state.Owe(key, options.ID)); err != nil {
+		return nil, err
+	}
+	// A signal must not leave it open whether the run exists.
+	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	run, err := start(starting, options)
+	if err != nil {
+		return nil, temporalTrouble(fmt.Errorf("the run %s may not have started; repeat the command to find out: %w", options.ID, err))
+	}
+	a.say("started %s", run.ID)
+	return run, nil
+}
+
+// freshID waits out the second in which a run of the same name was started.
+func (a *app) freshID(ctx context.Context, verb, object string) string {
+	for {
+		id := starter.NewID(verb, object)
+		if _, err := a.runs.Attach(ctx, id); err != nil {
+			return id
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// settle notes that a run's result has been delivered.
+func (a *app) settle(id string) error {
+	key, owed, err := a.state.Owed(debtKey(id))
+	if err != nil || !owed {
+		return err
+	}
+	if current, _, _ := a.state.Owed(key); current == id {
+		err = a.state.Delivered(key)
+	}
+	return errors.Join(err, a.state.Delivered(debtKey(id)))
+}
+
+// requireWorker gives a worker that is just starting a moment to show up.
+func (a *app) requireWorker(ctx context.Context) error {
+	queue := a.config.Temporal.TaskQueue
+	for began := time.Now(); time.Since(began) < 10*time.Second && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+		if polled, err := a.runs.Polled(ctx, queue); polled || err != nil {
+			return nil // a server that will not say may still have one
+		}
+	}
+	return trouble{api.Finding{
+		Reason:  api.TemporalUnreachable,
+		Message: fmt.Sprintf("no worker is polling the task queue %q at %s, so nothing was started", queue, a.backend.Address()),
+		Fix:     "start `rejoin worker` with the same temporal settings",
+	}}
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/starter"
+)
+
+func printResult(p render.Printer, result starter.Result) error {
+	return p.Report(*result.Report)
+}
+
+// print writes the command's one result.
+func (a *app) print(result starter.Result) error {
+	a.live.Close()
+	a.printed = true
+	if err := printResult(a.printer, result); err != nil {
+		return trouble{api.Finding{Reason: api.EvidenceUnavailable, Message: "the report could not be written: " + err.Error(), Fix: "`rejoin report` prints it again"}}
+	}
+	return nil
+}
+
+func (a *app) exitAs(result starter.Result) error {
+	return a.exit(result.Verdict(), result.Report.Reason)
+}
+
+// deliver prints a result and ends the command with its exit code.
+func (a *app) deliver(result starter.Result) error {
+	if err := a.print(result); err != nil {
+		return err
+	}
+	return a.exitAs(result)
+}
+
+// deliverFinal is deliver for a finished run, which is then no longer owed.
+func (a *app) deliverFinal(id string, result starter.Result) error {
+	a.keep(id, result)
+	if err := a.print(result); err != nil {
+		return err
+	}
+	if err := a.settle(id); err != nil {
+		a.say("warning: the same command will print this result again: %v", err)
+	}
+	return a.exitAs(result)
+}
+
+// keep saves a result in the state folder.
+func (a *app) keep(id string, result starter.Result) {
+	var text bytes.Buffer
+	err := printResult(render.Printer{W: &text, Format: render.JSON}, result)
+	if err == nil {
+		err = a.state.SaveReport(id, text.Bytes())
+	}
+	if err != nil {
+		a.say("warning: the report was not saved in the state folder: %v", err)
+	}
+}
+
+// kept reads what keep, or a worker, has saved.
+func (a *app) kept(id string) (starter.Result, error) {
+	text, err := a.state.LoadReport(id)
+	if err != nil {
+		return starter.Result{}, err
+	}
+	var report api.Report
+	if err := json.Unmarshal(text, &report); err != nil {
+		return starter.Result{}, fmt.Errorf("the saved report of %s is damaged: %w", id, err)
+	}
+	return starter.Result{Report: &report}, nil
+}

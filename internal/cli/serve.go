@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.uber.org/zap"
+
+	"github.com/rejoin/rejoin/starter"
+	"github.com/rejoin/rejoin/worker"
+)
+
+// ownQueue is the task queue of a run that its command serves alone. No other
+// run wakes because that command is there.
+func ownQueue(id string) string { return "rejoin/" + id }
+
+// serve starts a worker for a run that has no worker service, unless another
+// command on this state folder is serving it. It reports whether this one is.
+func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err error) {
+	if run.TaskQueue != ownQueue(run.ID) || !run.Running {
+		return false, nil
+	}
+	release, alone, err := a.state.TryLock("serve/" + run.ID)
+	if err != nil || !alone {
+		return false, err
+	}
+	a.onClose(release)
+	if err := a.openRebootableSite(); err != nil {
+		return false, err
+	}
+	// The run would stop by itself in the wrong cluster, and could not clean up.
+	if findings := a.site.RequireCluster(ctx, run.ClusterUID); findings != nil {
+		return false, trouble{findings[0]}
+	}
+	a.joinSite(ctx)
+	a.reclaim(ctx, run.ID)
+	stop, err := worker.Start(a.backend.Client, run.TaskQueue, a.site)
+	if err != nil {
+		return false, temporalTrouble(err)
+	}
+	a.onClose(stop)
+	return true, nil
+}
+
+// reclaim takes back the tasks of a worker that is known to be dead. Temporal
+// would hand them over by itself, but only after their timeouts, and for that
+// long nobody would watch the node.
+func (a *app) reclaim(ctx context.Context, id string) {
+	c, namespace := a.backend.Client, a.backend.Namespace()
+	described, err := c.DescribeWorkflowExecution(ctx, id, "")
+	if err == nil {
+		_, err = c.WorkflowService().ResetStickyTaskQueue(ctx, &workflowservice.ResetStickyTaskQueueRequest{
+			Namespace: namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: id},
+		})
+	}
+	for _, pending := range described.GetPendingActivities() {
+		if pending.GetState() != enumspb.PENDING_ACTIVITY_STATE_SCHEDULED && err == nil {
+			err = c.CompleteActivityByID(ctx, namespace, id, "", pending.GetActivityId(), nil, temporal.NewApplicationError("its worker died", "HandedOver"))
+		}
+	}
+	if err != nil {
+		a.log.Debug("tasks will be handed over when they time out", zap.String("run", id), zap.Error(err))
+	}
+	for _, child := range described.GetPendingChildren() {
+		a.reclaim(ctx, child.GetWorkflowId())
+	}
+}

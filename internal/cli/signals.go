@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// A signalled is the cause of a command's context ending.
+type signalled struct{ os.Signal }
+
+func (s signalled) Error() string { return fmt.Sprintf("stopped by a signal (%v)", s.Signal) }
+
+// interruptible ends a command's context at the first signal. Later ones stay
+// in a.signals, for a command that goes on to clean up.
+func (a *app) interruptible(ctx context.Context, run func(context.Context) error) error {
+	a.signals = make(chan os.Signal, 2)
+	signal.Notify(a.signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed pipe must not kill a process that is serving a run.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case received := <-a.signals:
+			cancel(signalled{received})
+		case <-ctx.Done():
+		}
+	}()
+	err := run(ctx)
+	if _, ended := errors.AsType[exitCode](err); err != nil && !ended && ctx.Err() != nil {
+		return trouble{api.Finding{Reason: api.Cancelled, Message: context.Cause(ctx).Error()}}
+	}
+	return err
+}
+
+// interrupted reports whether it was Ctrl-C that ended ctx.
+func interrupted(ctx context.Context) bool {
+	return errors.Is(context.Cause(ctx), signalled{os.Interrupt})
+}

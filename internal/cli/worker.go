@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+	"go.temporal.io/sdk/client"
+
+	"github.com/rejoin/rejoin/internal/telemetry"
+	"github.com/rejoin/rejoin/worker"
+)
+
+func (a *app) workerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "worker",
+		Short: "Serve runs until stopped; with embedded Temporal, its web UI too",
+		Long: `Serve the runs that are started from the Temporal UI, through Temporal's API or
+by other rejoin commands. Stopping the worker loses nothing: its runs go on
+with the next one.`,
+		Args: takes(),
+		RunE: a.configured(func(ctx context.Context, _ []string) error { return a.work(ctx) }),
+	}
+}
+
+func (a *app) work(ctx context.Context) error {
+	if a.dryRun {
+		return errors.New("a worker has no dry run: it reboots whatever it is asked to\nhint: `rejoin check` reads the same configuration and changes nothing")
+	}
+	if err := a.openRebootableSite(); err != nil {
+		return err
+	}
+	metrics := telemetry.NewMetrics()
+	a.metrics = metrics.Temporal()
+	if err := a.openTemporal(ctx, wantedPort); err != nil {
+		return err
+	}
+	if err := a.serveHealth(metrics); err != nil {
+		return err
+	}
+	a.joinSite(ctx)
+	queue := a.config.Temporal.TaskQueue
+	stop, err := worker.Start(a.backend.Client, queue, a.site)
+	if err != nil {
+		return temporalTrouble(err)
+	}
+	a.onClose(stop)
+	withdraw, err := a.state.Announce(workerPresence)
+	if err != nil {
+		return err
+	}
+	a.onClose(withdraw)
+
+	if err := a.site.Ready(ctx); err != nil {
+		a.say("warning: %s", a.site.Explain(err)[0].Message)
+	}
+	if a.backend.Embedded() {
+		a.say("warning: the embedded Temporal server has no login, so any user of this host can start a run")
+	}
+	if ui := a.backend.UI(); ui != "" {
+		a.say("Temporal UI: %s", ui)
+	}
+	a.say("serving the task queue %q of the namespace %q at %s", queue, a.backend.Namespace(), a.backend.Address())
+	<-ctx.Done()
+	return nil
+}
+
+func (a *app) serveHealth(metrics *telemetry.Metrics) error {
+	if a.config.Metrics.Listen == "" {
+		return nil
+	}
+	address, stop, err := telemetry.Serve(a.config.Metrics.Listen, metrics, func(ctx context.Context) error {
+		_, err := a.backend.Client.CheckHealth(ctx, &client.CheckHealthRequest{})
+		return errors.Join(err, a.site.Ready(ctx))
+	})
+	if err != nil {
+		return err
+	}
+	a.onClose(stop)
+	a.say("health and metrics: http://%s/metrics", address)
+	return nil
+}

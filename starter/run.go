@@ -1,0 +1,126 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// Run is a run as it stood when it was started or found. Its methods follow it
+// through a Reset.
+type Run struct {
+	ID, Type, TaskQueue string
+	ClusterUID          string // empty if its starter did not say
+	StartedAt           time.Time
+	Running             bool
+	// Verdict is known, for a finished run, where the namespace can be searched.
+	Verdict api.Verdict
+
+	client *Client
+}
+
+// Result is a run's report: the one so far, or the last.
+type Result struct {
+	// Report is set for a run on one node.
+	Report *api.Report
+	// Unserved is true if no worker answered, and the history was read instead.
+	Unserved bool
+}
+
+// Running reports whether the run has yet to finish.
+func (r Result) Running() bool { return r.Report.Running() }
+
+// Verdict is the run's verdict, which is [api.Error] while it goes on.
+func (r Result) Verdict() api.Verdict { return r.Report.Verdict }
+
+func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
+	run := &Run{
+		ID: info.GetExecution().GetWorkflowId(), Type: info.GetType().GetName(), TaskQueue: info.GetTaskQueue(),
+		StartedAt: info.GetStartTime().AsTime(), Running: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
+		client: c,
+	}
+	// Either may be absent, and then stays empty.
+	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[clusterMemo], &run.ClusterUID)
+	_ = converter.GetDefaultDataConverter().FromPayload(info.GetSearchAttributes().GetIndexedFields()[api.VerdictAttribute], &run.Verdict)
+	return run
+}
+
+// Cancel asks the run to stop and clean up. It does not wait for that.
+func (r *Run) Cancel(ctx context.Context) error {
+	return r.client.temporal.CancelWorkflow(ctx, r.ID, "")
+}
+
+// Wait returns the run's result once it has one. It outlasts a restart of the server.
+func (r *Run) Wait(ctx context.Context) (Result, error) {
+	for {
+		// Why this returned does not matter: only the run's status tells a
+		// Reset or a lost connection from an end.
+		_ = r.client.temporal.GetWorkflow(ctx, r.ID, "").Get(ctx, nil)
+		now, err := r.client.Attach(ctx, r.ID)
+		if errors.Is(err, ErrNotFound) {
+			return Result{}, err
+		}
+		if err == nil && !now.Running {
+			if result, err := r.result(ctx); !unavailable(err) {
+				return result, err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return Result{}, ctx.Err()
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+// Progress returns the report so far, with or without a worker.
+func (r *Run) Progress(ctx context.Context) (Result, error) {
+	now, err := r.client.Attach(ctx, r.ID)
+	if err != nil {
+		return Result{}, err
+	}
+	if !now.Running {
+		return r.result(ctx)
+	}
+	report, served, err := progress[api.Report](ctx, now)
+	if err == nil && report.RunID == "" {
+		report = api.NewReport(r.ID, "")
+	}
+	return Result{Report: &report, Unserved: !served}, err
+}
+
+func (r *Run) result(ctx context.Context) (Result, error) {
+	report, cut, err := outcome[api.Report](ctx, r)
+	if cut != nil {
+		if report.RunID == "" {
+			report = api.NewReport(r.ID, "")
+		}
+		report.Success, report.Verdict, report.Reason = false, api.Error, api.Cancelled
+		report.Message = fmt.Sprintf("the run ended without a verdict (%v)", cut)
+		report.Leftovers = append(report.Leftovers, "the run did not clean up; `rejoin clean` removes what it left")
+	}
+	return Result{Report: &report}, err
+}
+
+// outcome returns what a closed run ended with. If it was cut short, by
+// Terminate for one, that is its last progress and cut says how it ended.
+func outcome[T any](ctx context.Context, r *Run) (value T, cut, err error) {
+	err = r.client.temporal.GetWorkflow(ctx, r.ID, "").Get(ctx, &value)
+	ended, ok := errors.AsType[*temporal.WorkflowExecutionError](err)
+	if !ok {
+		return value, nil, err
+	}
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.HasDetails() && failure.Details(&value) == nil {
+		return value, nil, nil
+	}
+	value, err = replayed[T](ctx, r)
+	return value, ended.Unwrap(), err
+}
