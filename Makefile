@@ -6,17 +6,29 @@ TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rejoin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
 
-.PHONY: build test lint
+.PHONY: build demo test lint
 
+# bin/rejoin and bin/rejoin-lab.
 build:
-	go build ./...
+	go build -ldflags='-s -w' -o bin/ ./cmd/...
 
+# Certifies one tray of a simulated 18-tray rack, then stops the lab.
+demo: build
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+	bin/rejoin-lab up --dir "$$dir" --trays 18 -- \
+		bin/rejoin --config "$$dir/rejoin.yaml" run gb200-r1-01 --yes
+
+# The end-to-end tests go last and alone: a linker beside them would starve
+# the lab's control plane.
 test:
-	go test ./...
+	go test $$(go list ./... | grep -v /internal/e2e)
+	go test -tags slim ./internal/backend
+	go test -timeout 35m ./internal/e2e
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	$(WORKFLOWCHECK) ./workflows
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
