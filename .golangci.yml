@@ -37,6 +37,7 @@ linters:
             - fmt
             - hash/fnv
             - maps
+            - path
             - regexp
             - slices
             - strconv

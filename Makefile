@@ -28,7 +28,7 @@ test:
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
-	$(WORKFLOWCHECK) ./workflows
+	$(WORKFLOWCHECK) -config workflows/workflowcheck.yaml ./workflows
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

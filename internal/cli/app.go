@@ -72,11 +72,11 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 	}
 }
 
-func (a *app) onClose(close func()) { a.closers = append(a.closers, close) }
+func (a *app) onClose(undo func()) { a.closers = append(a.closers, undo) }
 
 func (a *app) close() {
-	for _, close := range slices.Backward(a.closers) {
-		close()
+	for _, undo := range slices.Backward(a.closers) {
+		undo()
 	}
 }
 
