@@ -1,0 +1,59 @@
+{{- define "rejoin.name" -}}
+{{- contains "rejoin" .Release.Name | ternary .Release.Name (print .Release.Name "-rejoin") | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "rejoin.selector" -}}
+app.kubernetes.io/name: rejoin
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "rejoin.labels" -}}
+{{ include "rejoin.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The worker's rejoin.yaml. */}}
+{{- define "rejoin.config" -}}
+{{- $temporal := .Values.temporal }}
+{{- $bmc := dict "username" .Values.bmc.username "password_file" "/etc/rejoin/bmc/password" }}
+{{- if .Values.bmc.ca }}
+{{- $_ := set $bmc "ca_file" "/etc/rejoin/config/bmc-ca.crt" }}
+{{- end }}
+{{- $own := dict
+  "inventory" "/etc/rejoin/inventory/inventory.csv"
+  "state_dir" "/var/lib/rejoin/state"
+  "namespace" .Values.probe.namespace
+  "temporal" (dict "address" $temporal.address "namespace" $temporal.namespace "task_queue" $temporal.taskQueue "ui_url" $temporal.uiURL)
+  "metrics" (dict "listen" (printf ":%d" (int .Values.metrics.port)))
+  "bmc" $bmc }}
+{{- $config := mustMergeOverwrite (deepCopy .Values.config) $own }}
+{{- if not .Values.windows.enabled }}
+{{- $_ := set $config "maintenance" (dict "labels" list "annotations" list) }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
+{{/*
+A role and its binding to the worker, up to the key "rules".
+Takes the root context, a suffix for the name, and a namespace or "" for the whole cluster.
+*/}}
+{{- define "rejoin.role" -}}
+{{- $root := index . 0 }}
+{{- $name := printf "%s-%s" (include "rejoin.name" $root) (index . 1) }}
+{{- $namespace := index . 2 }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" $name "labels" (include "rejoin.labels" $root | fromYaml) }}
+{{- with $namespace }}{{ $_ := set $metadata "namespace" . }}{{ end -}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ include "rejoin.name" $root }}, namespace: {{ $root.Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+{{- end }}

@@ -1,0 +1,84 @@
+# docs/deployment.md explains these.
+
+image:
+  repository: rejoin
+  tag: "" # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # names
+
+# More than one needs temporal.address.
+replicas: 1
+
+temporal:
+  # host:port of a Temporal cluster. If empty, the worker runs its own server on a volume.
+  address: ""
+  namespace: default
+  taskQueue: rejoin
+  uiURL: ""
+  # A Secret with the key api-key.
+  apiKeySecret: ""
+  tls:
+    # Any other setting here, or an API key, turns TLS on too.
+    enabled: false
+    serverName: ""
+    # A Secret with the key ca.crt.
+    caSecret: ""
+    # A Secret with the keys tls.crt and tls.key, for mutual TLS.
+    clientSecret: ""
+
+# The embedded server's volume. It outlives the release.
+persistence:
+  size: 10Gi
+  storageClass: ""
+  existingClaim: ""
+
+inventory:
+  # The ConfigMap with the key inventory.csv.
+  configMap: rejoin-inventory
+  # If given (--set-file inventory.csv=FILE), the chart makes that ConfigMap.
+  csv: ""
+
+bmc:
+  username: admin
+  # A Secret with the key password. All its keys are files in /etc/rejoin/bmc.
+  secret: rejoin-bmc
+  # PEM certificates that sign the BMCs' (--set-file bmc.ca=FILE).
+  ca: ""
+
+probe:
+  namespace: rejoin
+
+# Without maintenance windows the worker cannot write to a Node.
+windows:
+  enabled: true
+
+# Further keys of rejoin.yaml, such as timeouts. The values above win over them.
+config: {}
+
+# Make the namespace rejoin and the probe's, where they are absent.
+createNamespaces: true
+
+rbac:
+  # Further cluster-wide rules: get on the custom kinds that own an adopted domain's pods.
+  extraRules: []
+
+metrics:
+  port: 9090
+
+resources:
+  requests: {cpu: 250m, memory: 512Mi}
+  limits: {memory: 2Gi}
+
+# Never on a node that a run may reboot.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - {key: nvidia.com/gpu.present, operator: NotIn, values: ["true"]}
+            - {key: nvidia.com/gpu.clique, operator: DoesNotExist}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+podAnnotations: {}
+extraEnv: []
