@@ -42,7 +42,9 @@ func (s *Site) PlanAll(ctx context.Context) []api.Plan {
 }
 
 func (s *Site) lookAtAll(ctx context.Context, clusterUID string) (view, error) {
-	return s.look(ctx, clusterUID, "", func() (judge.Survey, error) { return s.cluster.SurveyAll(ctx) })
+	v, err := s.look(ctx, clusterUID, "", func() (judge.Survey, error) { return s.cluster.SurveyAll(ctx) })
+	err = s.vet(ctx, Intent{}.uses(), &v, err)
+	return v, err
 }
 
 // inventoryNodes lists the inventory in its own order, by the cluster's names

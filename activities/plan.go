@@ -43,6 +43,7 @@ type view struct {
 	locks     map[string]footprint.Lock     // by clique
 	reboots   map[string][]footprint.Reboot // by clique
 	uuids     map[string]int                // how many nodes report each
+	forbidden []api.Finding
 }
 
 // look completes a survey into a view, of one clique or, if that is empty, of all.
@@ -112,7 +113,7 @@ func (s *Site) brief(ctx context.Context, intent Intent) (Brief, error) {
 		survey = func() (judge.Survey, error) { return s.cluster.SurveyTray(ctx, request.Node, clique, request.Members) }
 	}
 	v, err := s.look(ctx, request.ClusterUID, clique, survey)
-	if err != nil {
+	if err := s.vet(ctx, intent.uses(), &v, err); err != nil {
 		return Brief{}, err
 	}
 	return s.briefFrom(ctx, v, intent)
@@ -135,7 +136,7 @@ func (s *Site) briefFrom(ctx context.Context, v view, intent Intent) (Brief, err
 	}
 
 	plan := v.describe(run, node)
-	plan.Findings = slices.Concat(assessment.Findings, unpinned, v.listed(node.Name, request.Node), v.rivals(run, s.dead(ctx)))
+	plan.Findings = slices.Concat(assessment.Findings, unpinned, v.listed(node.Name, request.Node), v.rivals(run, s.dead(ctx)), v.forbidden)
 	plan.Warnings = assessment.Warnings
 	// A tray checks these two at its reboot, which follows at once.
 	if request.Loan == nil && node.Name != "" && judged(plan).Verdict != api.Skipped {

@@ -39,9 +39,10 @@ type Client struct {
 
 	context, server string
 
-	mu     sync.Mutex
-	apis   APIs
-	apisAt time.Time
+	mu      sync.Mutex
+	apis    APIs
+	apisAt  time.Time
+	granted map[Permission]time.Time
 }
 
 // Connect finds a cluster by kubectl's rules, and then as a pod would. It

@@ -51,6 +51,7 @@ func newBenchIn(t *testing.T, l *lab.Lab, spec lab.RackSpec) *bench {
 		require.NoError(t, rack.Retire(ctx))
 		require.NoError(t, rack.Err(), "a script of the lab failed")
 	})
+	allowProbes(t, l, rack.Namespace)
 	return &bench{Rack: rack, t: t, ctx: ctx, dir: t.TempDir(), config: rack.Config(), access: productAccess(t, l, l.Admin())}
 }
 
@@ -68,11 +69,6 @@ func stage(t *testing.T, s scenario.Scenario) *bench {
 	require.NoError(t, s.Stage(b.ctx, b.Rack))
 	b.config = s.Config(b.Rack)
 	return b
-}
-
-// productAccess gives rejoin its identity at an address, whether direct or through a proxy.
-func productAccess(_ *testing.T, _ *lab.Lab, admin controlplane.Access) controlplane.Access {
-	return admin
 }
 
 // addNeighbour adds a clique to the bench's driver installation and inventory.
