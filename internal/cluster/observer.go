@@ -160,7 +160,7 @@ func controllersOf(s *judge.Snapshot) *[]judge.Controller { return &s.Controller
 
 func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 	published := untyped(c, apis.dra("resourceslices"), metav1.NamespaceAll, convertSlice)
-	follow(o, published.where(fields.Set{"spec.nodeName": subject.Node, "spec.driver": domainDriver}), func(s *judge.Snapshot) *[]judge.Meta { return &s.Slices })
+	follow(o, published.where(fields.Set{"spec.nodeName": subject.Node}), func(s *judge.Snapshot) *[]judge.Slice { return &s.Slices })
 	if apis.Cliques {
 		follow(o, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique), func(s *judge.Snapshot) *[]judge.Clique { return &s.Cliques })
 	}

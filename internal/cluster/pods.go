@@ -81,6 +81,9 @@ func convertContainers(specs []corev1.Container, statuses []corev1.ContainerStat
 		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); i >= 0 {
 			status := statuses[i]
 			c.ID, c.Ready, c.Restarts, c.State = status.ContainerID, status.Ready, status.RestartCount, describeState(status)
+			if waiting := status.State.Waiting; waiting != nil {
+				c.Waiting = waiting.Reason
+			}
 			if running := status.State.Running; running != nil {
 				c.Running, c.StartedAt = true, running.StartedAt.Time
 			}

@@ -10,10 +10,7 @@ import (
 // The driver's objects, and DRA's, are read without their Go types: the paths
 // that we need are the same in every version of each.
 
-const (
-	gpuDriver    = "gpu.nvidia.com"
-	domainDriver = "compute-domain.nvidia.com"
-)
+const gpuDriver = "gpu.nvidia.com"
 
 func untyped[T any](c *Client, resource schema.GroupVersionResource, namespace string, convert func(*unstructured.Unstructured) T) source[T] {
 	return sourceOf(c.Dynamic.Resource(resource).Namespace(namespace), convert)
@@ -69,7 +66,10 @@ func convertTemplate(u *unstructured.Unstructured) judge.Meta {
 	return m
 }
 
-func convertSlice(u *unstructured.Unstructured) judge.Meta { return meta("ResourceSlice", u) }
+func convertSlice(u *unstructured.Unstructured) judge.Slice {
+	object := tree(u.Object)
+	return judge.Slice{Meta: meta("ResourceSlice", u), Driver: object.text("spec", "driver"), Devices: len(object.list("spec", "devices"))}
+}
 
 func convertFeature(u *unstructured.Unstructured) judge.Feature {
 	return judge.Feature{Meta: meta("NodeFeature", u), Clique: tree(u.Object).text("spec", "labels", judge.CliqueLabel)}

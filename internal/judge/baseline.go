@@ -44,6 +44,8 @@ type Baseline struct {
 	Watched    []Ref   `json:"watched"`
 	HasFeature bool    `json:"has_feature,omitempty"`
 	Machine    Machine `json:"machine"`
+	// PastBoots are the boot IDs that the node's Events told of.
+	PastBoots []string `json:"past_boots,omitempty"`
 }
 
 // Machine is what a reboot should leave unchanged on a node.
@@ -52,6 +54,8 @@ type Machine struct {
 	Kernel    string `json:"kernel,omitempty"`
 	GPUDriver string `json:"gpu_driver,omitempty"`
 	GPUs      int64  `json:"gpus,omitempty"`
+	// Devices counts those in its ResourceSlices, by DRA driver.
+	Devices map[string]int `json:"devices,omitempty"`
 }
 
 // Capture opens the ledger of a run. If the finding does not hold, the
@@ -71,7 +75,7 @@ func Capture(subject Subject, now Snapshot, at time.Time) (Ledger, Finding) {
 	s := l.scene(now, at)
 	ready := s.domainReady()
 	if !ready.Holds {
-		return Ledger{}, ready
+		return Ledger{}, s.rootCause(ready)
 	}
 	if s.domainUID != domain.UID {
 		return Ledger{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)
@@ -81,7 +85,7 @@ func Capture(subject Subject, now Snapshot, at time.Time) (Ledger, Finding) {
 	l.DomainAfter = s.summary()
 	l.Baseline.DomainBefore = l.DomainAfter
 	l.Current = s.products()
-	l.Traces = fingerprints(s.traces())
+	l.Traces, l.Signatures = fingerprints(s.traces()), s.signatures()
 	l.Pods = s.track(nil)
 	return l, ready
 }
@@ -95,7 +99,8 @@ func baseline(subject Subject, node Node, domain Domain, now Snapshot, at time.T
 		Taints:       filter(node.Taints, func(t Taint) bool { return !t.Builtin() }),
 		DomainBefore: api.Domain{UID: domain.UID},
 		HasFeature:   len(now.Features) > 0,
-		Machine:      machine(node),
+		Machine:      machine(node, now.Slices),
+		PastBoots:    bootsTold(now.Events, node.ref()),
 	}
 	for _, name := range subject.Members {
 		if peer, ok := now.node(name); ok && name != subject.Node {
@@ -108,6 +113,20 @@ func baseline(subject Subject, node Node, domain Domain, now Snapshot, at time.T
 	return b
 }
 
-func machine(n Node) Machine {
-	return Machine{UID: n.UID, Kernel: n.Kernel, GPUDriver: n.GPUDriver(), GPUs: n.GPUs}
+// rootCause explains a domain that is not ready by its daemon, if that is missing.
+func (s scene) rootCause(domain Finding) Finding {
+	if daemon := s.daemonRescheduled(); domain.Component == domainDaemon.title {
+		daemon.Evidence = daemon.message()
+		return daemon
+	}
+	domain.Evidence = domain.message()
+	return domain
+}
+
+func machine(n Node, published []Slice) Machine {
+	m := Machine{UID: n.UID, Kernel: n.Kernel, GPUDriver: n.GPUDriver(), GPUs: n.GPUs, Devices: map[string]int{}}
+	for _, slice := range published {
+		m.Devices[slice.Driver] += slice.Devices
+	}
+	return m
 }

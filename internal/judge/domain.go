@@ -9,10 +9,7 @@ import (
 	"github.com/rejoin/rejoin/api"
 )
 
-const (
-	statusReady    = "Ready"
-	statusNotReady = "NotReady"
-)
+const statusReady = "Ready"
 
 // domainReady does not take the domain's word for it. Only a daemon updates
 // its own entry, so a dead one stays Ready for good.
@@ -24,21 +21,32 @@ func (s scene) domainReady() Finding {
 	}
 	daemon, ok := first(s.daemons(), s.readyAnew)
 	if !ok {
-		f := s.daemonRescheduled()
-		f.Reason = api.DomainNotReady
-		f.Evidence = fmt.Sprintf("%s reads %s, but %s", domain.Ref, status(domain), f.Evidence)
-		return f
+		return unmet(api.DomainNotReady, "%s has no ready daemon on %s", domain.Ref, s.Node).blames(domainDaemon.title, domain.Ref, "")
 	}
 	if flaw := s.flaw(domain, daemon); flaw != "" {
 		return unmet(api.DomainNotReady, "%s %s", domain.Ref, flaw).
 			blames(driverController.title, domain.Ref, fmt.Sprintf("%s with %d entries", status(domain), len(domain.Entries)))
 	}
+	if peer, down := s.peerDown(); down {
+		return unmet(api.DomainNotReady, "%s lists %s, which is not Ready", domain.Ref, peer.Name).
+			blames("another member", peer.ref(), peer.ReadyDetail)
+	}
 	pod, _, ok := s.claimant()
 	if !ok || !s.readyAnew(pod) {
-		return s.workloadMissing(domain)
+		return s.workloadMissing()
 	}
 	return met("%s is Ready with %d members; %s is at %s, and %s is Ready", domain.Ref, len(domain.Entries), s.Node, daemon.IP, pod.Ref).
 		dated(latest(readySince(daemon), readySince(pod)), domain.StatusAt)
+}
+
+// peerDown finds a member that is dead, whatever its entry says.
+func (s scene) peerDown() (Node, bool) {
+	for _, name := range s.Members {
+		if n, _ := s.now.node(name); name != s.Node && !n.Ready {
+			return Node{Name: name, ReadyDetail: cmp.Or(n.ReadyDetail, "deleted")}, true
+		}
+	}
+	return Node{}, false
 }
 
 func status(d Domain) string { return cmp.Or(d.Status, "no status") }
@@ -60,7 +68,7 @@ func (s scene) flaw(domain Domain, daemon Pod) string {
 		return "has a stale status: its ComputeDomainClique " + flaw
 	}
 	if i := slices.IndexFunc(copied, Entry.notReady); i >= 0 {
-		return "has a stale status: its ComputeDomainClique lists " + copied[i].Node + " as NotReady"
+		return "has a stale status: its ComputeDomainClique lists " + copied[i].Node + " as " + copied[i].Status
 	}
 	if domain.Status != statusReady {
 		return "reads " + status(domain)
@@ -68,7 +76,7 @@ func (s scene) flaw(domain Domain, daemon Pod) string {
 	return ""
 }
 
-func (e Entry) notReady() bool { return e.Status == statusNotReady }
+func (e Entry) notReady() bool { return e.Status != "" && e.Status != statusReady }
 
 func (s scene) entriesFlaw(entries []Entry, daemon Pod) string {
 	missing := filter(s.Members, func(name string) bool {
@@ -81,7 +89,7 @@ func (s scene) entriesFlaw(entries []Entry, daemon Pod) string {
 		return flaw
 	}
 	if entry, ok := first(entries, Entry.notReady); ok {
-		return "lists " + entry.Node + " as NotReady"
+		return "lists " + entry.Node + " as " + entry.Status
 	}
 	return ""
 }
@@ -93,27 +101,31 @@ func (s scene) ownEntryFlaw(entries []Entry, daemon Pod) string {
 	}
 	peers := s.peers()
 	other, apart := first(entries, func(e Entry) bool { return slices.Contains(peers, e.Node) && e.Clique != own[0].Clique })
+	reported, labelled := daemon.Labels[daemonCliqueLabel]
 	switch entry := own[0]; {
 	case daemon.IP == "" || entry.IP != daemon.IP:
 		return fmt.Sprintf("has a stale entry for %s: it says %s, and the daemon is at %s", s.Node, entry.IP, daemon.IP)
 	case entry.Clique == "":
 		return "lists " + s.Node + " in no clique"
+	case labelled && reported != entry.Clique:
+		// A daemon that keeps its address and loses its clique leaves the old entry looking right.
+		return fmt.Sprintf("has a stale entry for %s: it says clique %s, and the daemon is in %q", s.Node, entry.Clique, reported)
 	case apart:
 		return fmt.Sprintf("lists %s in clique %s, and %s in %q", s.Node, entry.Clique, other.Node, other.Clique)
 	}
 	return ""
 }
 
-func (s scene) workloadMissing(domain Domain) Finding {
+func (s scene) workloadMissing() Finding {
 	pod, ok := liveliest(s.workload)
 	if !ok {
-		return unmet(api.DomainNotReady, "%s reads Ready, but %s has no pod on %s", domain.Ref, s.Workload(), s.Node).
+		return unmet(api.DomainNotReady, "%s has no pod on %s", s.Workload(), s.Node).
 			blames("workload", s.Workload(), "no pod on the node")
 	}
 	why := s.whyNot(pod)
 	if s.readyAnew(pod) {
 		why = "holds no channel of any domain"
 	}
-	return unmet(api.DomainNotReady, "%s reads Ready, but the workload's %s %s", domain.Ref, pod.Ref, why).
+	return unmet(api.DomainNotReady, "the workload's %s %s", pod.Ref, why).
 		blamesPod("workload", pod, s.now.Events)
 }

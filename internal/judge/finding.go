@@ -18,6 +18,7 @@ type Finding struct {
 
 	// For one that does not hold: what it points at, and where to look next.
 	Component string   `json:"component,omitempty"`
+	Cause     string   `json:"cause,omitempty"` // the kubelet's one word for a waiting container
 	LastState string   `json:"last_state,omitempty"`
 	Events    []string `json:"events,omitempty"`
 	Command   string   `json:"command,omitempty"`
@@ -56,8 +57,16 @@ func (f Finding) blames(component string, object Ref, state string) Finding {
 
 func (f Finding) blamesPod(component string, pod Pod, events []Event) Finding {
 	f = f.blames(component, pod.Ref, pod.state())
-	f.Events = recent(events, pod.Ref)
+	f.Events, f.Cause = recent(events, pod.Ref), clip(pod.waiting())
 	return f
+}
+
+// message is the finding in one sentence, for where its last state is not shown.
+func (f Finding) message() string {
+	if f.Cause == "" {
+		return f.Evidence
+	}
+	return f.Evidence + " (" + f.Cause + ")"
 }
 
 func (f Finding) blamesAbsent(component, node string) Finding {

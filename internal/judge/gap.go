@@ -2,13 +2,15 @@ package judge
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
 // stampError bounds how wrong a corrected timestamp can be: both it and the
 // offset come from stamps that were cut to whole seconds.
 const stampError = time.Second
+
+// stampLag is how long a kubelet may take to report what it has stamped.
+const stampLag = 10 * time.Second
 
 // Gap comes with the first observation after a time when nobody watched. Only
 // then do the objects' own timestamps count.
@@ -48,21 +50,24 @@ func (l Ledger) when(o Observation, d dates) Moment {
 		return exactly(o.At)
 	}
 	from := latest(l.SeenAt, earliest(l.RequestedAt, o.At))
-	if d.onNode.IsZero() {
+	stamped := o.Gap.correct(d.onNode)
+	best := latest(stamped, d.written)
+	// A stamp from outside the gap is another clock's, or not that of the last step.
+	if d.onNode.IsZero() || best.Before(from.Add(-stampLag)) || o.inFuture(stamped) {
 		return Moment{At: o.At, Earliest: from, Latest: o.At}
 	}
 	within := func(t time.Time) time.Time { return earliest(latest(t, from), o.At) }
-	stamped := o.Gap.correct(d.onNode)
-	best := latest(stamped, d.written)
 	return Moment{At: within(best), Earliest: within(stamped.Add(-stampError)), Latest: within(best.Add(2 * stampError))}
 }
+
+func (o Observation) inFuture(t time.Time) bool { return t.After(o.At.Add(stampLag)) }
 
 // bootMark finds, on the node's clock, when the kubelet first reported the
 // present boot. Its Rebooted event is proof. Events get dropped, though, and
 // the end of its last silence may have come later than the boot.
 func (l Ledger) bootMark(s scene, gap Gap) (mark time.Time, proven bool) {
 	if e, ok := first(s.now.Events, func(e Event) bool {
-		return e.About == s.nodeRef() && e.Reason == "Rebooted" && strings.Contains(e.Message, s.node.BootID)
+		return e.About == s.nodeRef() && e.bootID() == s.node.BootID
 	}); ok && !e.At.IsZero() {
 		return e.At, true
 	}
@@ -98,20 +103,22 @@ func (l *Ledger) retireUnwatched(s scene, o Observation) {
 	if mark.IsZero() {
 		mark, proven = latest(l.SeenAt, l.RequestedAt).Add(o.Gap.Offset-stampError), true
 	}
-	retire := func(id string) {
+	retire := func(id string, proven bool) {
 		l.Murky = l.Murky || !proven && !slices.Contains(l.Old, fingerprint(id))
 		l.Old = appendNew(l.Old, fingerprint(id))
 	}
 	for _, p := range o.Pods {
 		for _, c := range p.Containers {
 			if c.Running && c.StartedAt.Before(mark.Truncate(time.Second)) {
-				retire(c.ID)
+				retire(c.ID, proven)
+			} else if c.Running && o.inFuture(o.Gap.correct(c.StartedAt)) {
+				retire(c.ID, false) // the clock has been set back since, perhaps by the boot
 			}
 		}
 	}
 	for _, slice := range o.Slices {
 		if slice.Created.Before(o.Gap.correct(mark).Add(-2 * stampError)) {
-			retire(slice.UID)
+			retire(slice.UID, proven)
 		}
 	}
 }

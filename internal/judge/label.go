@@ -89,7 +89,7 @@ func (s scene) freshByInference(discovery Container) Finding {
 // slice. It leaves an old label alone if it finds no clique, so a new daemon
 // has to bear the label out.
 func (s scene) freshByDriver() Finding {
-	slice, ok := first(s.now.Slices, func(m Meta) bool { return s.isNew(m.UID) })
+	slice, ok := first(s.now.Slices, func(m Slice) bool { return m.Driver == DomainDriver && s.isNew(m.UID) })
 	if !ok {
 		return s.stale("has not published its ResourceSlice since")
 	}

@@ -29,6 +29,7 @@ type Ledger struct {
 	Changes     []api.Warning          `json:"changes,omitempty"` // on the node, as they stand now
 
 	Traces      []Fingerprint      `json:"traces,omitempty"`
+	Signatures  []Fingerprint      `json:"signatures,omitempty"`
 	Taints      []Taint            `json:"taints,omitempty"` // new ones, other than Kubernetes' own
 	Pods        []TrackedPod       `json:"pods,omitempty"`
 	Deletions   []Deletion         `json:"deletions,omitempty"`
@@ -58,10 +59,7 @@ type Observation struct {
 // Observe folds one observation into the ledger.
 func (l Ledger) Observe(o Observation) Ledger {
 	o.At = latest(o.At, l.SeenAt)
-	l.Stages = maps.Clone(l.Stages)
-	if l.Stages == nil {
-		l.Stages = map[api.Stage]Standing{}
-	}
+	l.Stages = l.standings()
 	if o.Gap != nil {
 		l.Gaps = append(slices.Clip(l.Gaps[max(0, len(l.Gaps)-maxNotes):]), Interval{l.SeenAt, o.At})
 	}
@@ -77,36 +75,16 @@ func (l Ledger) Observe(o Observation) Ledger {
 	return l
 }
 
+// standings is a copy of the stages that may be written to.
+func (l Ledger) standings() map[api.Stage]Standing {
+	if l.Stages == nil {
+		return map[api.Stage]Standing{}
+	}
+	return maps.Clone(l.Stages)
+}
+
 // maxNotes bounds each list that a restless cluster could grow without end.
 const maxNotes = 20
-
-// followBoots keeps apart what each boot has produced.
-func (l *Ledger) followBoots(o Observation) {
-	s := l.scene(o.Snapshot, o.At)
-	l.WentDown = l.WentDown || !s.node.Ready
-	if id := s.node.BootID; id != "" && id != l.CurrentBoot && id != s.BootID {
-		if l.Rebooted() {
-			l.noteReboot(s.Node, l.CurrentBoot, id)
-		}
-		l.CurrentBoot, l.Old, l.Current = id, appendNew(l.Old, l.Current...), nil
-		if o.Gap != nil {
-			l.retireUnwatched(s, o)
-		}
-	}
-	l.Current = appendNew(l.Current, filter(s.products(), func(p Fingerprint) bool { return !slices.Contains(l.Old, p) })...)
-
-	for _, peer := range o.Nodes {
-		if was := s.PeerBoots[peer.Name]; was != "" && peer.BootID != "" && peer.BootID != was {
-			l.noteReboot(peer.Name, was, peer.BootID)
-		}
-	}
-}
-
-func (l *Ledger) noteReboot(node, from, to string) {
-	if len(l.Reboots) < maxNotes {
-		l.Reboots = appendNew(l.Reboots, fmt.Sprintf("%s booted unasked: boot ID %s became %s", node, short(from), short(to)))
-	}
-}
 
 func (l *Ledger) followDiscovery(o Observation) {
 	_, c, _ := featureDiscovery.on(o.Pods)
@@ -132,12 +110,22 @@ func (l Ledger) Absorb(other Ledger) Ledger {
 		l.RequestedAt = other.RequestedAt
 	}
 	l.Old = appendNew(l.Old, other.Old...)
-	if l.Rebooted() && !other.Rebooted() {
-		l.Old = appendNew(l.Old, other.Current...)
-	} else if l.CurrentBoot == other.CurrentBoot {
-		l.Current = appendNew(l.Current, other.Current...)
-	}
 	l.Reboots = appendNew(l.Reboots, other.Reboots...)
+	switch {
+	case l.CurrentBoot == other.CurrentBoot:
+		l.Current = appendNew(l.Current, other.Current...)
+	case !other.Rebooted():
+		l.Old = appendNew(l.Old, other.Current...)
+	case l.Rebooted() && len(l.Reboots) == 0:
+		l.noteReboot(l.Baseline.Node, other.CurrentBoot, l.CurrentBoot)
+	}
+	l.WentDown = l.WentDown || other.WentDown
+	for _, stage := range l.stages() {
+		if theirs := other.Stages[stage]; theirs.closed() && !theirs.Unsure && !l.Stages[stage].closed() {
+			l.Stages = l.standings()
+			l.Stages[stage] = theirs
+		}
+	}
 	l.Unexplained = appendNew(l.Unexplained, other.Unexplained...)
 	for _, write := range other.Writes {
 		l.noteWrite(write)
@@ -191,29 +179,4 @@ func (l Ledger) Story() Fingerprint {
 		}
 	}
 	return fingerprint(parts...)
-}
-
-// changes lists what else is different on the node.
-func (l Ledger) changes(s scene) (all []api.Warning) {
-	if !s.rebootConfirmed().Holds {
-		return nil
-	}
-	differs := func(what, before, after string) {
-		if before != after && before != "" && after != "" {
-			all = append(all, api.Warning{Code: api.WarnNodeChanged, Message: clip(fmt.Sprintf("the %s was %s and is now %s", what, before, after))})
-		}
-	}
-	before, after := s.Machine, machine(s.node)
-	differs("kernel", before.Kernel, after.Kernel)
-	differs("GPU driver", before.GPUDriver, after.GPUDriver)
-	differs("number of GPUs", fmt.Sprint(before.GPUs), fmt.Sprint(after.GPUs))
-	if _, plugin, ok := kubeletPlugin.on(s.now.Pods); ok {
-		differs("DRA driver's image", s.Driver.Image, plugin.Image)
-	}
-	for _, tracked := range l.Pods {
-		if pod, ok := named(s.now.Pods, tracked.Ref); ok && pod.restarts() > tracked.Restarts {
-			all = append(all, api.Warning{Code: api.WarnRestarts, Message: fmt.Sprintf("%s restarted %d more times than the reboot explains", pod.Ref, pod.restarts()-tracked.Restarts)})
-		}
-	}
-	return all
 }

@@ -50,13 +50,23 @@ func (s Subject) actor(manager string) actor {
 	}
 }
 
+// suspect picks the most suspect of writes that may all have made a change.
+func (s Subject) suspect(writes []Write) Write {
+	return slices.MaxFunc(signed(writes), func(a, b Write) int { return cmp.Compare(s.actor(a.Manager), s.actor(b.Manager)) })
+}
+
+// signed stands an unknown manager in where a change bears no name.
+func signed(writes []Write) []Write {
+	if len(writes) == 0 {
+		return []Write{{Manager: unknownManager}}
+	}
+	return writes
+}
+
 // blame picks the write that made a change: the latest or, since writes are
 // stamped in whole seconds, the most suspect of the latest.
 func (s Subject) blame(writes []Write) Write {
-	if len(writes) == 0 {
-		return Write{Manager: unknownManager}
-	}
-	return slices.MaxFunc(writes, func(a, b Write) int {
+	return slices.MaxFunc(signed(writes), func(a, b Write) int {
 		return cmp.Or(a.At.Compare(b.At), cmp.Compare(s.actor(a.Manager), s.actor(b.Manager)))
 	})
 }

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -43,6 +42,7 @@ type Container struct {
 	Running, Ready bool
 	StartedAt      time.Time
 	Restarts       int32
+	Waiting        string // the reason, if it waits to start
 	State          string // in words, with the last exit code
 }
 
@@ -147,15 +147,24 @@ func (p Pod) restarts() (n int32) {
 	return n
 }
 
+// waiting is why the pod's first container that cannot start waits, if any does.
+func (p Pod) waiting() string {
+	c, _ := first(slices.Concat(p.InitContainers, p.Containers), func(c Container) bool { return c.Waiting != "" })
+	return c.Waiting
+}
+
 // state puts the pod's containers into words.
 func (p Pod) state() string {
 	var parts []string
 	if p.Terminating {
 		parts = append(parts, "terminating")
 	}
-	for _, c := range slices.Concat(p.InitContainers, p.Containers) {
-		if c.State != "" {
-			parts = append(parts, fmt.Sprintf("%s: %s", c.Name, c.State))
+	all := slices.Concat(p.InitContainers, p.Containers)
+	for _, c := range filter(all, func(c Container) bool { return c.State != "" }) {
+		if len(all) == 1 {
+			parts = append(parts, c.State)
+		} else {
+			parts = append(parts, c.Name+": "+c.State)
 		}
 	}
 	if len(parts) == 0 {

@@ -25,7 +25,7 @@ type scene struct {
 	now Snapshot
 	at  time.Time
 
-	old            []Fingerprint
+	old, signed    []Fingerprint
 	discoverySince time.Time
 
 	node      Node
@@ -35,7 +35,7 @@ type scene struct {
 }
 
 func (l Ledger) scene(now Snapshot, at time.Time) scene {
-	s := scene{Baseline: l.Baseline, now: now, at: at, old: l.Old, discoverySince: l.Discovery.Since}
+	s := scene{Baseline: l.Baseline, now: now, at: at, old: l.Old, signed: l.Signatures, discoverySince: l.Discovery.Since}
 	s.node, s.hasNode = now.node(s.Node)
 	s.workload = filter(now.Pods, s.ofWorkload)
 	s.domainUID = s.DomainBefore.UID
@@ -118,7 +118,7 @@ func (s scene) whyNot(p Pod) string {
 	if stale && p.live() {
 		return "still shows its container from before the reboot"
 	}
-	return "is not Ready (" + clip(p.state()) + ")"
+	return "is not Ready"
 }
 
 func readySince(p Pod) time.Time {

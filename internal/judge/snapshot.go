@@ -8,9 +8,9 @@ import (
 
 // Snapshot is what the cluster shows of one node and its domain at one moment.
 type Snapshot struct {
-	Nodes       []Node // the members
-	Pods        []Pod  // on the target
-	Slices      []Meta // the target's compute-domain ResourceSlices
+	Nodes       []Node  // the members
+	Pods        []Pod   // on the target
+	Slices      []Slice // the target's
 	Claims      []Claim
 	Templates   []Meta // ResourceClaimTemplates
 	Domains     []Domain
@@ -64,6 +64,16 @@ func (m Meta) meta() Meta { return m }
 type Write struct {
 	Manager string
 	At      time.Time
+}
+
+// DomainDriver is the DRA driver that publishes IMEX channels.
+const DomainDriver = "compute-domain.nvidia.com"
+
+// Slice is a ResourceSlice.
+type Slice struct {
+	Meta
+	Driver  string
+	Devices int
 }
 
 // Claim is a ResourceClaim.

@@ -86,7 +86,7 @@ func (s scene) daemonRescheduled() Finding {
 	}
 	// A daemon cannot start until the plugin has prepared its claim.
 	if plugin, container, ok := kubeletPlugin.on(s.now.Pods); ok && !s.runsAnew(container) {
-		f.Evidence += "; the " + kubeletPlugin.title + " " + s.whyNot(plugin)
+		f.Evidence = "the daemon cannot start: the driver's kubelet plugin " + s.whyNot(plugin)
 		return f.blamesPod(kubeletPlugin.title, plugin, s.now.Events)
 	}
 	// Nor is there one until the workload's claim has labelled the node.

@@ -37,8 +37,19 @@ func (l *Ledger) followStages(s scene, o Observation) {
 		if o.Gap != nil && was.Holds && f.Holds && o.Gap.correct(f.dates.onNode).After(l.SeenAt.Add(stampError)) {
 			l.advance(r.stage, unmet(r.reason, "it lapsed while nobody watched"), exactly(l.SeenAt))
 		}
-		l.advance(r.stage, f, l.when(o, f.dates).notBefore(l.Stages[api.RebootConfirmed].Since))
+		l.advance(r.stage, f, l.began(r.stage, f, o))
 	}
+}
+
+// began dates a stage that holds. For one that does not, its Latest is now.
+func (l Ledger) began(stage api.Stage, f Finding, o Observation) Moment {
+	boot := l.Stages[api.RebootConfirmed].Since
+	// After a quick reboot the node has been Ready throughout, and so since the boot.
+	if o.Gap != nil && stage == api.NodeRegistered && f.Holds && l.Stages[stage].Evidence == "" &&
+		o.Gap.correct(f.dates.onNode).Before(boot.Earliest) {
+		return boot
+	}
+	return l.when(o, f.dates).notBefore(boot)
 }
 
 // advance records a stage's latest finding. If the finding holds, at is when
@@ -79,6 +90,7 @@ func late(stage api.Stage, last, f Finding, unsure bool) Finding {
 			hostQualified:              api.HostNotQualified,
 		}[stage]
 	}
+	last.Cause = ""
 	last.Evidence = string(stage) + " came after its timeout: " + f.Evidence
 	if unsure {
 		last.Evidence = "nobody was watching, and the objects' own timestamps cannot tell whether " + string(stage) + " met its timeout"

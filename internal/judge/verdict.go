@@ -75,7 +75,7 @@ func (l Ledger) Conclude(r api.Report) api.Report {
 	case failed && !l.Rebooted() && !l.WentDown && r.Evidence.Reset.Outcome != api.ResetAccepted:
 		return verdict(api.Error, api.RebootNotConfirmed, fmt.Sprintf("%s never went down, and the reboot request may not have been sent or received: %s", l.Baseline.Node, r.Evidence.Reset.Detail))
 	case failed:
-		return verdict(api.Fail, st.Reason, st.Evidence)
+		return verdict(api.Fail, st.Reason, st.message())
 	case undecidable:
 		return verdict(api.Error, api.EvidenceUnavailable, l.Stages[unsure].Evidence)
 	}

@@ -45,9 +45,13 @@ func (s scene) traces() []trace { return slices.Concat(s.nodeTraces(), s.objectT
 
 func (s scene) nodeTraces() (all []trace) {
 	label := func(n Node, key string, scripted bool) {
-		if value, ok := n.Labels[key]; ok {
-			write := s.blame(n.Writes.Labels[key])
-			all = append(all, trace{what: "set the label " + key, object: n.ref(), value: value, write: write, scripted: scripted})
+		value, ok := n.Labels[key]
+		if !ok {
+			return
+		}
+		// A new owner is a change too: the label may have gone and come back unseen.
+		for _, write := range signed(n.Writes.Labels[key]) {
+			all = append(all, trace{what: "set the label " + key, object: n.ref(), value: value + " " + write.Manager, write: write, scripted: scripted})
 		}
 	}
 	for _, member := range s.now.Nodes {
@@ -77,24 +81,43 @@ func (s scene) nodeTraces() (all []trace) {
 	return all
 }
 
+// objectTraces suspects only the writes that the last observation did not show.
+// A change that brought none, such as the removal of a field, has no known author.
 func (s scene) objectTraces() (all []trace) {
-	watched := appendNew(s.Watched, s.underTest()...)
-	add := func(m Meta, what, value string) {
-		if slices.Contains(watched, m.Ref) && !m.Terminating {
-			all = append(all, trace{what: what, object: m.Ref, value: value, write: s.blame(m.SpecWrites)})
+	for _, m := range s.watched() {
+		fresh := filter(m.SpecWrites, func(w Write) bool { return !slices.Contains(s.signed, signature(m, w)) })
+		t := trace{what: "recreated", object: m.Ref, value: m.UID, write: s.suspect(fresh)}
+		if m.Builtin() {
+			t.what, t.value = "restarted or changed", fmt.Sprint(m.UID, " ", m.Generation)
+		}
+		all = append(all, t)
+	}
+	return all
+}
+
+func signature(m Meta, w Write) Fingerprint {
+	return fingerprint(m.UID, w.Manager, fmt.Sprint(w.At.Unix()))
+}
+
+func (s scene) signatures() (all []Fingerprint) {
+	for _, m := range s.watched() {
+		for _, w := range m.SpecWrites {
+			all = append(all, signature(m, w))
 		}
 	}
-	for _, c := range s.now.Controllers {
-		add(c.Meta, "restarted or changed", fmt.Sprint(c.UID, c.Generation))
-	}
-	for _, d := range s.now.Domains {
-		add(d.Meta, "recreated", d.UID)
-	}
-	for _, t := range s.now.Templates {
-		add(t, "recreated", t.UID)
-	}
-	for _, c := range s.now.Claims {
-		add(c.Meta, "recreated", c.UID)
+	return all
+}
+
+// watched lists the objects that nobody may restart or recreate by hand.
+func (s scene) watched() []Meta {
+	refs := appendNew(s.Watched, s.underTest()...)
+	all := slices.Concat(metas(s.now.Controllers), metas(s.now.Domains), s.now.Templates, metas(s.now.Claims))
+	return filter(all, func(m Meta) bool { return slices.Contains(refs, m.Ref) && !m.Terminating })
+}
+
+func metas[T interface{ meta() Meta }](items []T) (all []Meta) {
+	for _, item := range items {
+		all = append(all, item.meta())
 	}
 	return all
 }
@@ -124,7 +147,7 @@ func (l *Ledger) followWrites(s scene) {
 			l.attribute(s, t)
 		}
 	}
-	l.Traces = fingerprints(traces)
+	l.Traces, l.Signatures = fingerprints(traces), s.signatures()
 	if !s.hasNode {
 		return
 	}

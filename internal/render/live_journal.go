@@ -106,7 +106,10 @@ func (j *journal) diagnosis(r api.Report, step api.Step) {
 	if !found || step.State != api.StepRunning {
 		return
 	}
-	text := join("; ", cmp.Or(d.Message, step.Detail), join(": ", d.Component, d.LastState))
+	text := cmp.Or(d.Message, step.Detail)
+	if d.LastState != "" {
+		text = join("; ", text, join(": ", d.Component, d.LastState))
+	}
 	if j.changed(topic{"diagnosis", r.NodeID, step.Name}, text) {
 		j.note(api.Time{}, r.NodeID, step.Name, "waiting:", text)
 	}

@@ -1,0 +1,37 @@
+package judge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// changes lists what else is different on the node.
+func (l Ledger) changes(s scene) (all []api.Warning) {
+	if !s.rebootConfirmed().Holds {
+		return nil
+	}
+	differs := func(what, before, after string) {
+		if before != after && before != "" && after != "" {
+			all = append(all, api.Warning{Code: api.WarnNodeChanged, Message: clip(fmt.Sprintf("the %s was %s and is now %s", what, before, after))})
+		}
+	}
+	before, after := s.Machine, machine(s.node, s.now.Slices)
+	differs("kernel", before.Kernel, after.Kernel)
+	differs("GPU driver", before.GPUDriver, after.GPUDriver)
+	differs("number of GPUs", fmt.Sprint(before.GPUs), fmt.Sprint(after.GPUs))
+	for _, driver := range slices.Sorted(maps.Keys(before.Devices)) {
+		differs("number of devices of "+driver, fmt.Sprint(before.Devices[driver]), fmt.Sprint(after.Devices[driver]))
+	}
+	if _, plugin, ok := kubeletPlugin.on(s.now.Pods); ok {
+		differs("DRA driver's image", s.Driver.Image, plugin.Image)
+	}
+	for _, tracked := range l.Pods {
+		if pod, ok := named(s.now.Pods, tracked.Ref); ok && pod.restarts() > tracked.Restarts {
+			all = append(all, api.Warning{Code: api.WarnRestarts, Message: fmt.Sprintf("%s has more restarts than the reboot explains: %d", pod.Ref, pod.restarts()-tracked.Restarts)})
+		}
+	}
+	return all
+}

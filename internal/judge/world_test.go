@@ -1,0 +1,212 @@
+package judge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// The world is a domain of two nodes, n1 and n2, in the clique U.1. The target is n1.
+const (
+	target, peer = "n1", "n2"
+	clique       = "U.1"
+	domainUID    = "domain-1"
+
+	plugin, discovery, daemon, workload = "plugin", "discovery", "daemon", "workload"
+)
+
+var (
+	epoch    = time.Date(2026, 12, 25, 2, 0, 0, 0, time.UTC)
+	timeouts = api.Timeouts{
+		RebootConfirmed: api.Duration(30 * time.Minute), NodeRegistered: api.Duration(10 * time.Minute),
+		CliqueLabelRepublished: api.Duration(15 * time.Minute), DaemonRescheduled: api.Duration(25 * time.Minute),
+		DomainReady: api.Duration(30 * time.Minute), Settle: api.Duration(30 * time.Second), SlowAfter: api.Duration(15 * time.Minute),
+	}
+)
+
+// A world is a cluster, a clock, and the ledger of a run that watches them.
+type world struct {
+	Snapshot
+	subject Subject
+	ledger  Ledger
+
+	now, bootedAt time.Time
+	skew          time.Duration // of the target's clock
+	boot, serial  int
+	unwatched     bool
+}
+
+// An event changes the world. Each takes a second.
+type event func(*world)
+
+func ref(kind, name string) Ref { return Ref{kind, "ns", name} }
+
+func object(kind, name, manager string) Meta {
+	return Meta{Ref: ref(kind, name), UID: name + "-1", Generation: 1, SpecWrites: []Write{{manager, epoch.Add(-time.Hour)}}}
+}
+
+func healthyNode(name string) Node {
+	nfd := []Write{{"nfd-master", epoch.Add(-time.Hour)}}
+	return Node{
+		Name: name, UID: name + "-1", BootID: name + "-boot-0", Ready: true, ReadySince: epoch.Add(-time.Hour), Kernel: "6.8", GPUs: 4,
+		Labels:      map[string]string{CliqueLabel: clique, stampLabel: fmt.Sprint(epoch.Add(-time.Hour).Unix())},
+		Annotations: map[string]string{},
+		Writes:      NodeWrites{Labels: map[string][]Write{CliqueLabel: nfd, stampLabel: nfd}, Annotations: map[string][]Write{}},
+	}
+}
+
+func healthyPod(name string, c Container) Pod {
+	c.ID, c.Running, c.Ready, c.StartedAt, c.State = name+"-0", true, true, epoch.Add(-time.Hour), "running"
+	return Pod{
+		Meta: Meta{Ref: ref(KindPod, name), UID: name + "-1", Owner: ref(KindDaemonSet, name)},
+		Node: target, IP: "10.0.0.1", Ready: true, Labels: map[string]string{}, Containers: []Container{c},
+	}
+}
+
+func healthy() *world {
+	entries := []Entry{{target, "10.0.0.1", clique, statusReady}, {peer, "10.0.0.2", clique, statusReady}}
+	w := &world{now: epoch, bootedAt: epoch, Snapshot: Snapshot{
+		Nodes: []Node{healthyNode(target), healthyNode(peer)},
+		Pods: []Pod{
+			healthyPod(plugin, Container{Name: "compute-domains", Image: "driver:1"}),
+			healthyPod(discovery, Container{Name: "gfd", Argv: []string{"/usr/bin/gpu-feature-discovery"}}),
+			healthyPod(daemon, Container{Name: "compute-domain-daemon"}),
+			healthyPod(workload, Container{Name: "main"}),
+		},
+		Slices:    []Slice{{Meta{UID: "slice-0"}, DomainDriver, 2}},
+		Claims:    []Claim{{Meta: object(KindClaim, "claim", "kube-controller-manager"), DomainUID: domainUID}},
+		Templates: []Meta{object(KindTemplate, "channel", "compute-domain-controller")},
+		Domains:   []Domain{{Meta: object(KindDomain, "domain", "kubectl-create"), Template: "channel", Status: statusReady, Entries: entries}},
+		Cliques:   []Clique{{Meta{Ref: ref("ComputeDomainClique", domainUID+"."+clique)}, slices.Clone(entries)}},
+	}}
+	for _, p := range w.Pods {
+		w.Controllers = append(w.Controllers, Controller{Meta: object(KindDaemonSet, p.Name, "helm")})
+	}
+	w.pod(daemon).Labels = map[string]string{DomainLabel: domainUID, daemonCliqueLabel: clique}
+	w.pod(workload).Claims = []PodClaim{{"claim", "channel"}}
+	w.subject = Subject{
+		Node: target, Clique: clique, Members: []string{target, peer}, Timeouts: timeouts,
+		Domain: ref(KindDomain, "domain"), Owners: []Ref{ref(KindDaemonSet, workload)},
+		Driver: Install{Image: "driver:1", Publisher: api.DevicePlugin, Controllers: []Ref{ref(KindDaemonSet, plugin), ref(KindDaemonSet, discovery)}},
+	}
+	return w
+}
+
+// rebooting is a healthy world that, after the setup, has had its baseline
+// taken and its reboot requested.
+func rebooting(t require.TestingT, setup ...event) *world {
+	w := healthy()
+	together(setup...)(w)
+	var whole Finding
+	w.ledger, whole = Capture(w.subject, w.Snapshot, w.now)
+	require.True(t, whole.Holds, whole.Evidence)
+	w.ledger.RequestedAt = w.now
+	return w
+}
+
+func (w *world) play(events ...event) *world {
+	for _, e := range events {
+		w.now = w.now.Add(time.Second)
+		e(w)
+		if !w.unwatched {
+			w.ledger = w.ledger.Observe(Observation{Snapshot: w.Snapshot, At: w.now})
+		}
+	}
+	return w
+}
+
+// miss lets events happen while nobody watches, and then looks.
+func (w *world) miss(events ...event) *world {
+	w.unwatched = true
+	w.play(events...)
+	w.unwatched = false
+	w.ledger = w.ledger.Observe(Observation{Snapshot: w.Snapshot, At: w.now, Gap: &Gap{Offset: w.skew}})
+	return w
+}
+
+// verdict lets time pass until the run is decided.
+func (w *world) verdict() api.Report {
+	for limit := w.now.Add(2 * time.Hour); !w.ledger.Decided() && w.now.Before(limit); {
+		w.play(after(30 * time.Second))
+	}
+	r := api.NewReport("run", target)
+	r.Evidence.Reset.Outcome = api.ResetAccepted
+	return w.ledger.Conclude(r)
+}
+
+func (w *world) node() *Node     { return &w.Nodes[0] }
+func (w *world) peer() *Node     { return &w.Nodes[1] }
+func (w *world) domain() *Domain { return &w.Domains[0] }
+
+func (w *world) pod(name string) *Pod {
+	return &w.Pods[slices.IndexFunc(w.Pods, func(p Pod) bool { return p.Name == name })]
+}
+
+func (w *world) controller(name string) *Controller {
+	return &w.Controllers[slices.IndexFunc(w.Controllers, func(c Controller) bool { return c.Name == name })]
+}
+
+func (w *world) nodeClock() time.Time { return w.now.Add(w.skew) }
+func (w *world) address() string      { return fmt.Sprintf("10.0.%d.1", w.boot) }
+
+func (w *world) newID(of string) string {
+	w.serial++
+	return fmt.Sprintf("%s-new-%d", of, w.serial)
+}
+
+// frozen is a copy of the snapshot that the events of a recovery leave alone.
+func (w *world) frozen() Snapshot {
+	s := w.Snapshot
+	s.Nodes, s.Pods, s.Domains, s.Cliques = slices.Clone(s.Nodes), slices.Clone(s.Pods), slices.Clone(s.Domains), slices.Clone(s.Cliques)
+	s.Nodes[0].Labels, s.Nodes[0].Writes.Labels = maps.Clone(s.Nodes[0].Labels), maps.Clone(s.Nodes[0].Writes.Labels)
+	s.Domains[0].Entries, s.Cliques[0].Entries = slices.Clone(s.Domains[0].Entries), slices.Clone(s.Cliques[0].Entries)
+	return s
+}
+
+// outcome is a report's verdict and reason, and the stages that are false.
+func outcome(r api.Report) string {
+	text := string(r.Verdict)
+	if r.Reason != "" {
+		text += " " + string(r.Reason)
+	}
+	for i, stage := range api.AllStages() {
+		if !r.Stages.Of(stage).Passed {
+			text += " -" + []string{"reboot", "node", "label", "daemon", "domain"}[i]
+		}
+	}
+	return text
+}
+
+func warned(r api.Report, code api.WarningCode) (messages []string) {
+	for _, w := range r.Warnings {
+		if w.Code == code {
+			messages = append(messages, w.Message)
+		}
+	}
+	return messages
+}
+
+// A story is what happens after the reboot request, and the right result.
+type story struct {
+	setup  event
+	events []event
+	want   string
+	says   string // is in the message
+}
+
+func tell(t *testing.T, stories map[string]story) {
+	t.Helper()
+	for name, s := range stories {
+		t.Run(name, func(t *testing.T) {
+			got := rebooting(t, s.setup).play(s.events...).verdict()
+			require.Equal(t, s.want, outcome(got), got.Message)
+			require.Contains(t, got.Message, s.says)
+		})
+	}
+}
