@@ -23,16 +23,3 @@ func TestHealthyRebootPassesWithTrueTimes(t *testing.T) {
 	assert.Empty(t, got.Warnings)
 	assert.Len(t, b.leases("record"), 1)
 }
-
-func TestCertify(t *testing.T) {
-	t.Parallel()
-	for _, name := range []string{
-		"quick", "slow", "never-down", "label-missing", "label-stale",
-		"daemon-stale", "domain-stuck", "busy", "host-managed", "swapped-bmc",
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			play(t, named(t, name))
-		})
-	}
-}

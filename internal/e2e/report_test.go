@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -37,6 +38,7 @@ type report struct {
 	RebootRequestedAt *time.Time                 `json:"reboot_requested_at"`
 	Stages            map[string]stageResult     `json:"stages"`
 	Interventions     []intervention             `json:"interventions"`
+	Diagnoses         []diagnosis                `json:"diagnoses"`
 	Warnings          []warning                  `json:"warnings"`
 	Evidence          map[string]json.RawMessage `json:"evidence"`
 }
@@ -54,6 +56,15 @@ type intervention struct {
 	Object  string    `json:"object"`
 	Manager string    `json:"manager"`
 	At      time.Time `json:"at"`
+}
+
+type diagnosis struct {
+	Stage     string   `json:"stage"`
+	Component string   `json:"component"`
+	Message   string   `json:"message"`
+	LastState string   `json:"last_state"`
+	Events    []string `json:"events"`
+	Command   string   `json:"command"`
 }
 
 type warning struct {
@@ -107,6 +118,21 @@ func (r result) requireExitFor(verdict string) {
 	r.t.Helper()
 	require.Contains(r.t, exitCodes, verdict)
 	require.Equal(r.t, exitCodes[verdict], r.code, "exit code of the verdict %s", verdict)
+}
+
+func (r report) diagnosis(stage string) diagnosis {
+	for _, d := range r.Diagnoses {
+		if d.Stage == stage {
+			return d
+		}
+	}
+	return diagnosis{}
+}
+
+func evidence[T any](t *testing.T, r report, key string) (value T) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal(r.Evidence[key], &value), "evidence.%s", key)
+	return value
 }
 
 func (r report) warningCodes() (codes []string) {

@@ -191,7 +191,7 @@ func (c domainController) removeLabels(ctx context.Context, uid string) error {
 
 func (c domainController) syncStatus(ctx context.Context, in *install, domain *Domain) error {
 	entries, err := c.entries(ctx, in, domain)
-	if err != nil {
+	if err != nil || in.Defect == FreezesStatus && domain.Status.Ready() {
 		return err
 	}
 	status := DomainStatus{Status: statusNotReady, Nodes: entries}
@@ -243,12 +243,18 @@ func (c domainController) entries(ctx context.Context, in *install, domain *Doma
 	return entries, nil
 }
 
+func restarted(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 })
+}
+
 // ready is each generation's own rule.
 func (c domainController) ready(in *install, domain *Domain, entries []Entry) bool {
 	wasReady, enough := domain.Status.Ready(), len(entries) >= domain.Spec.NumNodes
 	switch {
 	case in.hostManaged(), wasReady && (in.Defect == StaysReady || in.Generation == V25_3):
 		return true
+	case in.Defect == StaysNotReady && slices.ContainsFunc(c.cache.daemonsOf(string(domain.UID)), restarted):
+		return false
 	case in.Generation == V25_3:
 		daemons := c.cache.daemonsOf(string(domain.UID))
 		return enough && !slices.ContainsFunc(daemons, func(pod *corev1.Pod) bool { return !PodReady(pod) })

@@ -36,8 +36,10 @@ func (h *host) runDaemon(ctx context.Context, run *podRun) error {
 	if run.agent.published && equality.Semantic.DeepEqual(entry, run.agent.entry) {
 		return nil
 	}
-	if err := h.writeEntry(ctx, pod.Labels[LabelDomain], entry); err != nil {
-		return err
+	if h.fault.Entry != EntryStale {
+		if err := h.writeEntry(ctx, pod.Labels[LabelDomain], entry); err != nil {
+			return err
+		}
 	}
 	run.agent.published, run.agent.entry = true, entry
 	h.wake() // It can pass its probe now.

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -51,7 +52,7 @@ func (h *host) discover(timestamp string) map[string]string {
 	features := map[string]string{
 		"nvidia.com/gpu.product":              "NVIDIA-GB200",
 		"nvidia.com/gpu.count":                strconv.Itoa(h.gpus()),
-		"nvidia.com/cuda.driver-version.full": "580.95.05",
+		"nvidia.com/cuda.driver-version.full": cmp.Or(h.fault.GPUDriver, "580.95.05"),
 	}
 	if !h.install.NoTimestamp {
 		features[LabelTimestamp] = timestamp
@@ -96,7 +97,7 @@ func (h *host) writeNodeFeature(ctx context.Context, pod *corev1.Pod, labels map
 // applyFeatures is nfd-master. It writes only when the features change or the
 // Node is new, and then it may be applying what an earlier boot found.
 func (h *host) applyFeatures(ctx context.Context) error {
-	if maps.Equal(h.features, h.applied) {
+	if h.fault.NFDStalls || maps.Equal(h.features, h.applied) {
 		return nil
 	}
 	labels := fields{}

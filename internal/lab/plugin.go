@@ -68,6 +68,9 @@ func (h *host) deleteSlices(ctx context.Context, manager string) error {
 }
 
 func (h *host) slices() []*resourcev1.ResourceSlice {
+	if h.fault.NoSlices {
+		return nil
+	}
 	slices := []*resourcev1.ResourceSlice{newSlice(h.Name, h.nodeUID, domainDriver, device("channel", 0), device("daemon", 0))}
 	if h.install.GPUs {
 		var gpus []resourcev1.Device

@@ -72,10 +72,12 @@ type Defect int
 
 // The defects.
 const (
-	NoDefect   Defect = iota
-	NoDaemons         // it never creates a domain's DaemonSet
-	NoStatus          // a domain gets its finalizer and nothing else
-	StaysReady        // a Ready domain stays Ready, whatever happens to its members
+	NoDefect      Defect = iota
+	NoDaemons            // it never creates a domain's DaemonSet
+	NoStatus             // a domain gets its finalizer and nothing else
+	StaysReady           // a Ready domain stays Ready, whatever happens to its members
+	StaysNotReady        // a domain never reads Ready again once a daemon has restarted
+	FreezesStatus        // a Ready domain's status is never written again
 )
 
 // Fault is what goes wrong on a tray. The zero value is a healthy reboot.
@@ -87,10 +89,13 @@ type Fault struct {
 	SameIPs       bool          // pods keep their addresses
 	ClockJump     time.Duration // the clock comes back this far ahead
 	Kernel        string        // it boots another kernel
+	GPUDriver     string        // it loads another version of the GPU driver
 	LostGPUs      int           // it comes back with fewer GPUs
 
 	Clique         string // it comes back in this clique of its rack: "2" for "<cluster UUID>.2"
 	NoCliqueLabel  bool   // feature discovery finds no fabric
+	NFDStalls      bool   // nfd-master applies nothing that feature discovery puts out
+	NoSlices       bool   // the plugin runs and publishes no ResourceSlice
 	NoDaemonClique bool   // the daemon finds no fabric
 	DaemonIP       string // the daemon's pod has this address
 	Entry          EntryFault
@@ -133,4 +138,5 @@ const (
 	EntryTrue EntryFault = iota
 	EntryNotReady
 	EntryAbsent
+	EntryStale // it writes nothing, so the last boot's entry stays
 )

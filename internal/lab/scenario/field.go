@@ -26,12 +26,12 @@ var field = []Scenario{{
 	Source:     "https://github.com/kubernetes/kubernetes/issues/141433",
 	Rack:       pair(lab.Driver{Generation: lab.V25_12}, lab.Fault{Daemon: lab.CreateError, SurvivorsOnly: true}),
 	AfterReset: deleteWhenStuck(lab.DaemonPod),
-	Want:       intervened,
+	Want:       intervened.mentioning("deleted, by unknown"),
 }, {
 	Name: "plugin-restarts", Summary: "the plugin starts before the fabric, crashes three times and recovers",
 	Source: driverRepo + "issues/1264",
 	Rack:   pair(lab.Driver{}, lab.Fault{Plugin: lab.CrashesThrice}),
-	Want:   pass,
+	Want:   pass.warning("restarts"),
 }, {
 	Name: "plugin-crashloop", Summary: "the plugin crashes for good; feature discovery is healthy",
 	Source: driverRepo + "issues/1264",

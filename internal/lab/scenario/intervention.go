@@ -13,46 +13,46 @@ var intervention = []Scenario{{
 	Name: "relabel", Summary: "the clique label is gone after the boot; kubectl label puts it back",
 	Rack:       faulty(lab.Fault{NoCliqueLabel: true}),
 	AfterReset: []Action{until(unlabelled), stand, relabel},
-	Want:       intervened,
+	Want:       intervened.mentioning("set the label " + lab.LabelClique + ", by kubectl-label"),
 }, {
 	Name: "uncordon", Summary: "kubectl cordons the node, then uncordons it",
 	AfterReset: cordonAndUncordon(lab.Kubectl), Holds: workload,
-	Want: intervened,
+	Want: intervened.mentioning("cordoned, by kubectl"),
 }, {
 	Name: "uncordon-remediator", Summary: "a remediator cordons the node, then uncordons it",
 	AfterReset: cordonAndUncordon("fault-quarantine"), Holds: workload,
-	Want: intervened,
+	Want: intervened.mentioning("cordoned, by fault-quarantine"),
 }, {
 	Name: "driver-restart", Summary: "kubectl rollout restart of the driver's plugin",
 	AfterReset: []Action{await(lab.NodeSchedulable, lab.DaemonReady), restartRollout(lab.PluginPod), stand}, Holds: workload,
-	Want: intervened,
+	Want: intervened.mentioning("kubelet-plugin: restarted or changed, by kubectl-rollout"),
 }, {
 	Name: "driver-restart-discovery", Summary: "kubectl rollout restart of a stuck feature discovery",
 	Rack:       faulty(lab.Fault{Discovery: lab.CreateError, SurvivorsOnly: true}),
 	AfterReset: []Action{await(lab.NodeSchedulable), until(stuck(lab.DiscoveryPod)), stand, restartRollout(lab.DiscoveryPod)},
-	Want:       intervened,
+	Want:       intervened.mentioning("gpu-feature-discovery: restarted or changed, by kubectl-rollout"),
 }, {
 	Name: "driver-pod-deleted", Summary: "the stuck plugin pod is deleted by hand",
 	Rack:       faulty(lab.Fault{Plugin: lab.CreateError, SurvivorsOnly: true}),
 	AfterReset: deleteWhenStuck(lab.PluginPod),
-	Want:       intervened,
+	Want:       intervened.mentioning("deleted, by unknown"),
 }, {
 	Name: "driver-pod-deleted-daemon", Summary: "the stuck daemon pod is deleted by hand",
 	Rack:       faulty(lab.Fault{Daemon: lab.CreateError, SurvivorsOnly: true}),
 	AfterReset: deleteWhenStuck(lab.DaemonPod),
-	Want:       intervened,
+	Want:       intervened.mentioning("deleted, by unknown"),
 }, {
 	Name: "claim-recreated", Summary: "the workload's claim is recreated with kubectl",
 	AfterReset: []Action{await(lab.DaemonReady), by(lab.Kubectl, (*lab.Tray).RecreateClaim), stand}, Holds: workload,
-	Want: intervened,
+	Want: intervened.mentioning("-copy: recreated, by kubectl-create"),
 }, {
 	Name: "claim-recreated-template", Summary: "the claim's template is recreated with kubectl",
 	AfterReset: []Action{await(lab.DaemonReady), by(lab.Kubectl, (*lab.Tray).RecreateTemplate), stand}, Holds: workload,
-	Want: intervened,
+	Want: intervened.mentioning("-channel: recreated, by kubectl-create"),
 }, {
 	Name: "claim-recreated-domain", Summary: "the domain is recreated with kubectl",
 	AfterReset: []Action{await(lab.NodeSchedulable, lab.PluginUp), rebuildDomain(lab.Kubectl, ""), stand}, Holds: workload,
-	Want: intervened,
+	Want: intervened.mentioning("recreated, by kubectl-create"),
 }}
 
 // automatic holds changes during a run that are no intervention.

@@ -49,7 +49,7 @@ type Outcome struct {
 
 // All returns the catalogue.
 func All() []Scenario {
-	return slices.Concat(recovery, intervention, automatic, refusal, replies, field)
+	return slices.Concat(recovery, traps, intervention, automatic, refusal, replies, field)
 }
 
 // Named finds a scenario.
@@ -90,6 +90,9 @@ func (s Scenario) Config(r *lab.Rack) lab.Config {
 	config := r.Config()
 	for _, stage := range s.Want.Unmet {
 		config.Timeouts[stage] = expiry + s.Rack.Timing.Recovery
+	}
+	if s.Rack.Driver.NoTimestamp {
+		config.Timeouts[label] += discoveryPeriod
 	}
 	if s.Rack.Fault.OnReset == lab.RestartsKubelet {
 		config.Timeouts[reboot] += lab.DefaultGrace
