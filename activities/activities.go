@@ -35,5 +35,6 @@ type Run struct {
 	Until      time.Time     `json:"until"`
 	Subject    judge.Subject `json:"subject"`
 	Excuse     judge.Excuse  `json:"excuse"`
+	Guard      judge.Guard   `json:"guard,omitzero"`
 	SharedUUID bool          `json:"shared_uuid,omitempty"`
 }

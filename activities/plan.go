@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -37,13 +38,14 @@ type Brief struct {
 // A view is one reading of all that plans are made from.
 type view struct {
 	judge.Survey
-	identity  api.Cluster
-	apis      cluster.APIs
-	inventory *inventory.Inventory
-	locks     map[string]footprint.Lock     // by clique
-	reboots   map[string][]footprint.Reboot // by clique
-	uuids     map[string]int                // how many nodes report each
-	forbidden []api.Finding
+	identity    api.Cluster
+	apis        cluster.APIs
+	inventory   *inventory.Inventory
+	locks       map[string]footprint.Lock     // by clique
+	reboots     map[string][]footprint.Reboot // by clique
+	remediators func() judge.Remediators      // read once, if at all
+	uuids       map[string]int                // how many nodes report each
+	forbidden   []api.Finding
 }
 
 // look completes a survey into a view, of one clique or, if that is empty, of all.
@@ -60,6 +62,7 @@ func (s *Site) look(ctx context.Context, clusterUID, clique string, survey func(
 	if v.Survey, err = survey(); err != nil {
 		return v, err
 	}
+	v.remediators = sync.OnceValue(func() judge.Remediators { return s.cluster.Remediators(ctx) })
 	v.uuids = map[string]int{}
 	for _, n := range v.Nodes {
 		v.uuids[bmc.NormalUUID(n.SystemUUID)]++
@@ -138,6 +141,7 @@ func (s *Site) briefFrom(ctx context.Context, v view, intent Intent) (Brief, err
 	plan := v.describe(run, node)
 	plan.Findings = slices.Concat(assessment.Findings, unpinned, v.listed(node.Name, request.Node), v.rivals(run, s.dead(ctx)), v.forbidden)
 	plan.Warnings = assessment.Warnings
+	s.planGuard(v, intent, &run, &plan)
 	// A tray checks these two at its reboot, which follows at once.
 	if request.Loan == nil && node.Name != "" && judged(plan).Verdict != api.Skipped {
 		busy, excused := judge.Idle(node.Name, run.Subject.Members, run.Excuse, v.Survey)

@@ -89,6 +89,8 @@ func (s *Site) rebootOnce(ctx context.Context, order Order, t *tracker) (Receipt
 	}
 	for _, guard := range []func() error{
 		func() error { return s.requireLock(ctx, run) },
+		func() error { return s.requireWindow(ctx, run) },
+		func() error { return s.requireClosedBreaker(ctx, run) },
 		func() error { return s.requireSafe(ctx, order) },
 		func() error { return requireWhole(ctx, t) },
 		func() error { return s.requireWanted(ctx, run.Holder) },

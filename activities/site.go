@@ -49,6 +49,9 @@ func NewSite(cfg *config.Config) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkMarks(cfg); err != nil {
+		return nil, err
+	}
 	if cfg.HostContract.IsSet() {
 		if err := hostqual.CheckInputs(hostqual.Inputs(cfg.HostContract)); err != nil {
 			return nil, fmt.Errorf("host_contract: %w", err)

@@ -41,6 +41,8 @@ type NodeRequest struct {
 type Loan struct {
 	Holder Holder `json:"holder"`
 	Clique string `json:"clique"`
+	// Guarded is true if the rack has found a remediator.
+	Guarded bool `json:"guarded,omitempty"`
 	// SharedUUID is true if another node reports the tray's system UUID.
 	SharedUUID bool `json:"shared_uuid,omitempty"`
 }

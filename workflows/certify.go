@@ -15,6 +15,7 @@ func CertifyNode(ctx workflow.Context, request api.NodeRequest) (api.Report, err
 	err := t.follow(ctx,
 		step{"preflight", t.preflight},
 		step{"drain_check", t.checkDrained},
+		step{windowStep, t.openWindow},
 		step{"workload", t.startWorkload},
 		step{"capture_boot_id", t.captureBootID},
 		step{"reboot", t.reboot},

@@ -16,9 +16,9 @@ import (
 // conclude cleans up, whatever ended the steps, and gives the verdict.
 func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error) {
 	t.stopWatching()
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	decidedAt := workflow.Now(ctx)
 	recorded := t.cleanUp(ctx)
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
 
 	report := t.verdict(stopped, recorded)
 	report.FinishedAt = api.At(workflow.Now(ctx))
@@ -39,6 +39,8 @@ func (t *trial) cleanUp(ctx workflow.Context) *activities.Receipt {
 	var after activities.Aftermath
 	departure := activities.Departure{Holder: t.holder, ClusterUID: t.brief.Run.ClusterUID, Node: t.request.Node, Borrowed: t.borrows()}
 	err := t.take(ctx, step{cleanUpStep, func(ctx workflow.Context) error {
+		t.closeWindow(ctx)
+		ctx, _ = workflow.NewDisconnectedContext(ctx)
 		if err := workflow.ExecuteActivity(described(ctx, "Remove all that the run has made"), do.CleanUp, departure).Get(ctx, &after); err != nil {
 			after.Leftovers = []string{"the run's probe and lock may remain: " + err.Error()}
 		}

@@ -74,6 +74,10 @@ func (t *trial) steps(report api.Report, endedAt time.Time) (all []api.Step) {
 		switch s.Name {
 		case string(api.RebootConfirmed):
 			all = append(all, t.stageStep(report, api.RebootConfirmed, s, report.RebootRequestedAt, endedAt))
+		case windowStep:
+			if len(t.brief.Plan.Marks) > 0 {
+				all = append(all, s)
+			}
 		case recoveryStep:
 			for _, stage := range api.AllStages()[1:] {
 				all = append(all, t.stageStep(report, stage, s, report.Stages.RebootConfirmed.At, endedAt))

@@ -21,6 +21,7 @@ type trial struct {
 	brief   activities.Brief
 	ledger  *judge.Ledger // nil until the baseline
 	receipt *activities.Receipt
+	window  cover
 
 	stopWatching workflow.CancelFunc
 	watchErr     error
@@ -139,6 +140,7 @@ func (t *trial) reboot(ctx workflow.Context) error {
 	}
 	t.report.Evidence.BootIDBefore = order.BootID
 	t.accept(receipt)
+	t.keepWindow(ctx)
 	if receipt.Ledger != nil {
 		t.learn(ctx, *receipt.Ledger)
 	}

@@ -28,6 +28,8 @@ var _ Registry = worker.Worker(nil)
 func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(CertifyNode, workflow.RegisterOptions{Name: api.CertifyNodeWorkflow})
 	r.RegisterWorkflowWithOptions(RebootNode, workflow.RegisterOptions{Name: api.RebootNodeWorkflow})
+	r.RegisterWorkflowWithOptions(MaintenanceWindow, workflow.RegisterOptions{Name: api.MaintenanceWindowWorkflow})
+	r.RegisterWorkflowWithOptions(PlanWindow, workflow.RegisterOptions{Name: api.PlanWindowWorkflow})
 	r.RegisterWorkflowWithOptions(PlanNode, workflow.RegisterOptions{Name: api.PlanNodeWorkflow})
 }
 

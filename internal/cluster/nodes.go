@@ -65,6 +65,7 @@ func convertNode(node *corev1.Node) judge.Node {
 		Unschedulable: node.Spec.Unschedulable,
 		Kernel:        node.Status.NodeInfo.KernelVersion,
 		GPUs:          gpus.Value(),
+		Checks:        healthChecks(node),
 		Writes:        nodeWrites(node),
 	}
 	for _, condition := range node.Status.Conditions {

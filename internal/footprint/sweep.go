@@ -21,7 +21,7 @@ type Leftover struct {
 	Remove func(context.Context) error
 }
 
-// Leftovers lists the probes and locks of runs that are dead or whose lock has
+// Leftovers lists the probes, windows and locks of runs that are dead or whose lock has
 // expired, in the order in which to remove them. Reboot records are never among them.
 func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all []Leftover, err error) {
 	// A run locks before it makes its probe, so reading the probes first shows
@@ -47,6 +47,11 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 			all = append(all, Leftover{"the probe " + p.Domain.Path(), p.Holder, func(ctx context.Context) error { return w.RemoveProbe(ctx, p.Domain) }})
 		}
 	}
+	windows, err := w.StaleWindows(ctx, dead)
+	if err != nil {
+		return nil, err
+	}
+	all = append(all, windows...)
 	for _, lock := range stale {
 		all = append(all, Leftover{"the lock on clique " + lock.Clique, lock.Holder, func(ctx context.Context) error {
 			return w.releaseIf(ctx, lock.Clique, func(held Lock) bool { return held == lock })
@@ -55,7 +60,7 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 	return all, nil
 }
 
-// Vacate removes a holder's probes and locks, whether or not its history
+// Vacate removes a holder's probes, window and locks, whether or not its history
 // remembers making them: after a Reset it may not.
 func (w *Writer) Vacate(ctx context.Context, holder api.Holder) error {
 	probes, err := w.probes(ctx)
@@ -67,7 +72,7 @@ func (w *Writer) Vacate(ctx context.Context, holder api.Holder) error {
 			err = errors.Join(err, w.RemoveProbe(ctx, p.Domain))
 		}
 	}
-	if err != nil {
+	if err := errors.Join(err, w.Unmark(ctx, holder)); err != nil {
 		return err
 	}
 	locks, err := w.Locks(ctx)

@@ -36,6 +36,7 @@ type Node struct {
 	GPUs   int64
 	// Qualification is the condition that `rejoin verify-host` publishes.
 	Qualification Condition
+	Checks        []Check
 	Writes        NodeWrites
 }
 

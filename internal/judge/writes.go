@@ -34,14 +34,16 @@ func fingerprints(traces []trace) (all []Fingerprint) {
 
 // remediationMarks are the annotations that a remediator leaves on a node it acts on.
 var remediationMarks = []string{
-	"quarantineHealthEvent",
+	quarantineMark,
 	"quarantinedNodeUncordonedManually",
 	"quarantinedNodeUntaintedManually",
 	"latestFaultRemediationState",
 	"weave.works/kured-reboot-in-progress",
 }
 
-func (s scene) traces() []trace { return slices.Concat(s.nodeTraces(), s.objectTraces()) }
+func (s scene) traces() []trace {
+	return slices.Concat(s.nodeTraces(), s.remediationTraces(), s.objectTraces())
+}
 
 func (s scene) nodeTraces() (all []trace) {
 	label := func(n Node, key string, scripted bool) {

@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/pelletier/go-toml/v2"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+var (
+	medik8sAPI  = schema.GroupVersion{Group: "remediation.medik8s.io", Version: "v1alpha1"}
+	janitorAPI  = schema.GroupVersion{Group: "janitor.dgxc.nvidia.com", Version: "v1alpha1"}
+	sentinelAPI = schema.GroupVersion{Group: "nvsentinel.dgxc.nvidia.com", Version: "v1alpha1"}
+)
+
+// Remediators looks for all that may act on a node that looks broken. What it
+// cannot read, it reports as unknown.
+func (c *Client) Remediators(ctx context.Context) judge.Remediators {
+	r := judge.Remediators{Unread: map[judge.Product]string{}}
+	unread := func(err error, products ...judge.Product) {
+		for i := 0; err != nil && i < len(products); i++ {
+			r.Unread[products[i]] = err.Error()
+		}
+	}
+	apps := c.Typed.AppsV1()
+	deployments, err := sourceOf(apps.Deployments(metav1.NamespaceAll), func(o *appsv1.Deployment) judge.Program {
+		return program(judge.KindDeployment, o, o.Spec.Template.Spec)
+	}).all(ctx)
+	unread(err, judge.NVSentinel, judge.Autoscaler, judge.Karpenter)
+	sets, err := sourceOf(apps.DaemonSets(metav1.NamespaceAll), func(o *appsv1.DaemonSet) judge.Program {
+		return program(judge.KindDaemonSet, o, o.Spec.Template.Spec)
+	}).all(ctx)
+	unread(err, judge.Kured)
+	for _, p := range append(deployments, sets...) {
+		if p.Product() != "" {
+			r.Programs = append(r.Programs, p)
+		}
+	}
+	checks, err := c.served(ctx, medik8sAPI, "nodehealthchecks")
+	unread(err, judge.Medik8s)
+	r.HealthChecks = len(checks)
+
+	if p, found := r.Find(judge.NVSentinel); found {
+		r.Sentinel.Breaker = c.Breaker(ctx, r.BreakerSite())
+		if r.Sentinel.RuleSets, err = c.ruleSets(ctx, p.Namespace); err != nil {
+			r.Sentinel.RulesUnread = err.Error()
+		}
+		r.Repairs, err = c.repairs(ctx)
+		unread(err, "NVSentinel's janitor")
+	}
+	return r
+}
+
+func program(kind string, object metav1.Object, pod corev1.PodSpec) judge.Program {
+	return judge.Program{
+		Controller: judge.Controller{Meta: meta(kind, object), Containers: convertContainers(pod.Containers, nil)},
+		App:        object.GetLabels()["app.kubernetes.io/name"],
+	}
+}
+
+// served lists the objects of those resources that the cluster has. It asks
+// first, since a role that lacks a resource is refused even where there is none.
+func (c *Client) served(ctx context.Context, gv schema.GroupVersion, names ...string) (all []*unstructured.Unstructured, err error) {
+	resources, err := c.Resources(ctx, gv)
+	for _, resource := range resources {
+		for _, name := range names {
+			if name == resource.Name && err == nil {
+				var objects []*unstructured.Unstructured
+				objects, err = untyped(c, gv.WithResource(name), metav1.NamespaceAll, func(u *unstructured.Unstructured) *unstructured.Unstructured { return u }).all(ctx)
+				all = append(all, objects...)
+			}
+		}
+	}
+	return all, err
+}
+
+func (c *Client) repairs(ctx context.Context) (map[string]judge.Ref, error) {
+	actions, failed := c.served(ctx, janitorAPI, "rebootnodes", "terminatenodes", "gpuresets")
+	requests, err := c.served(ctx, sentinelAPI, "externalremediationrequests", "maintenancerequests")
+	open := map[string]judge.Ref{}
+	for _, u := range append(actions, requests...) {
+		if object := tree(u.Object); object.text("status", "completionTime") == "" {
+			open[cmp.Or(object.text("spec", "nodeName"), object.text("spec", "healthEvent", "nodeName"))] = meta(u.GetKind(), u).Ref
+		}
+	}
+	return open, cmp.Or(failed, err)
+}
+
+// Breaker reads NVSentinel's circuit breaker afresh, under either of its names.
+func (c *Client) Breaker(ctx context.Context, at judge.BreakerSite) judge.Breaker {
+	if at.Namespace == "" {
+		return judge.Breaker{}
+	}
+	for _, name := range []string{"circuit-breaker", "fault-quarantine-circuit-breaker"} {
+		switch data, err := c.configMap(ctx, at.Namespace, name); {
+		case err == nil:
+			return judge.Breaker{Status: data["status"]}
+		case !apierrors.IsNotFound(err):
+			return judge.Breaker{Unread: err.Error()}
+		}
+	}
+	return judge.Breaker{}
+}
+
+func (c *Client) configMap(ctx context.Context, namespace, name string) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	object, err := c.Typed.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return object.Data, nil
+}
+
+func (c *Client) ruleSets(ctx context.Context, namespace string) (all []judge.RuleSet, err error) {
+	data, err := c.configMap(ctx, namespace, "fault-quarantine")
+	if err != nil {
+		return nil, err
+	}
+	var config struct {
+		RuleSets []struct {
+			Name    string
+			Enabled *bool
+			Match   struct {
+				All []struct{ Kind, Expression string }
+			}
+		} `toml:"rule-sets"`
+	}
+	if err := toml.Unmarshal([]byte(data["config.toml"]), &config); err != nil {
+		return nil, fmt.Errorf("config.toml in the ConfigMap %s/fault-quarantine: %w", namespace, err)
+	}
+	if len(config.RuleSets) == 0 {
+		return nil, fmt.Errorf("the ConfigMap %s/fault-quarantine shows no rule set", namespace)
+	}
+	for _, set := range config.RuleSets {
+		if set.Enabled != nil && !*set.Enabled {
+			continue
+		}
+		read := judge.RuleSet{Name: set.Name}
+		for _, rule := range set.Match.All {
+			if rule.Kind == "Node" {
+				read.NodeRules = append(read.NodeRules, rule.Expression)
+			}
+		}
+		all = append(all, read)
+	}
+	return all, nil
+}

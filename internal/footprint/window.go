@@ -1,0 +1,182 @@
+package footprint
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+// Window is one holder's wish to keep remediators off some nodes.
+type Window struct {
+	Holder  api.Holder
+	Marks   []judge.Mark
+	Expires time.Time
+}
+
+// Mark adds a window to each node that exists, and returns those nodes as it
+// found them. Joined says that they came after the window opened.
+func (w *Writer) Mark(ctx context.Context, window Window, names []string, joined bool) ([]judge.Node, error) {
+	found := make([]judge.Node, len(names))
+	err := w.patchNodes(ctx, names, func(i int, p *nodePatch, m marking) error {
+		found[i] = cluster.NodeOf(p.node)
+		if m.indexOf(window.Holder) < 0 {
+			before := found[i].Health()
+			if joined {
+				before = judge.Health{Joined: true}
+			}
+			m.Holds = append(m.Holds, Hold{Holder: window.Holder, Before: before})
+		}
+		if hold := &m.Holds[m.indexOf(window.Holder)]; hold.Expires.Before(window.Expires) {
+			hold.Expires = window.Expires.UTC()
+		}
+		for _, mark := range window.Marks {
+			p.place(&m, mark)
+		}
+		return p.record(m)
+	})
+	return slices.DeleteFunc(found, func(n judge.Node) bool { return n.Name == "" }), err
+}
+
+// Prolong keeps a window until its Expires at least. It returns the nodes on
+// which the window, or any of its marks, has been lost.
+func (w *Writer) Prolong(ctx context.Context, window Window, names []string) (lost []string, err error) {
+	// A little more than was asked for spares the next tray a write to every member.
+	const slack = 10 * time.Minute
+	lost = slices.Clone(names)
+	err = w.patchNodes(ctx, names, func(i int, p *nodePatch, m marking) error {
+		own := m.indexOf(window.Holder)
+		if lost[i] = names[i]; own < 0 || slices.ContainsFunc(window.Marks, func(mark judge.Mark) bool { return !p.shows(mark) }) {
+			return nil
+		}
+		if lost[i] = ""; m.Holds[own].Expires.After(window.Expires) {
+			return nil
+		}
+		m.Holds[own].Expires = window.Expires.Add(slack).UTC()
+		return p.record(m)
+	})
+	return slices.DeleteFunc(lost, func(name string) bool { return name == "" }), err
+}
+
+// Unmark takes a holder's window off every node that has it, whether or not
+// its history remembers them.
+func (w *Writer) Unmark(ctx context.Context, holder api.Holder) error {
+	nodes, err := w.marked(ctx)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, n := range nodes {
+		// By the text, so that a damaged annotation of ours is reported.
+		if strings.Contains(n.Annotations[judge.WindowKey], holder.Token) {
+			names = append(names, n.Name)
+		}
+	}
+	return w.unmark(ctx, names, func(h Hold) bool { return h.Holder == holder })
+}
+
+// unmark removes the holds that are leaving. The last live one out restores the node.
+func (w *Writer) unmark(ctx context.Context, names []string, leaving func(Hold) bool) error {
+	return w.patchNodes(ctx, names, func(_ int, p *nodePatch, m marking) error {
+		if !slices.ContainsFunc(m.Holds, leaving) {
+			return nil
+		}
+		if m.Holds = slices.DeleteFunc(m.Holds, leaving); slices.ContainsFunc(m.Holds, func(h Hold) bool { return !h.Expired() }) {
+			return p.record(m)
+		}
+		p.restore(m)
+		return nil
+	})
+}
+
+// patchNodes tries every node, and returns the first error.
+func (w *Writer) patchNodes(ctx context.Context, names []string, edit func(i int, p *nodePatch, m marking) error) error {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, name := range names {
+		group.Go(func() error {
+			if err := w.patchNode(ctx, name, func(p *nodePatch, m marking) error { return edit(i, p, m) }); err != nil {
+				return fmt.Errorf("the window marks of %s: %w", name, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (w *Writer) marked(ctx context.Context) (all []judge.Node, err error) {
+	nodes, err := w.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: judge.WindowKey})
+	if err != nil {
+		return nil, err
+	}
+	for i := range nodes.Items {
+		all = append(all, cluster.NodeOf(&nodes.Items[i]))
+	}
+	return all, nil
+}
+
+// Coverage sorts nodes into those that a holder's window covers and the rest.
+func Coverage(nodes []judge.Node, holder api.Holder) (covered []judge.Covered, bare []string) {
+	for _, n := range nodes {
+		m, _ := readMarking(n.Name, n.Annotations) // a damaged one covers nothing
+		if i := m.indexOf(holder); i >= 0 {
+			covered = append(covered, judge.Covered{Node: n, Before: m.Holds[i].Before})
+		} else {
+			bare = append(bare, n.Name)
+		}
+	}
+	return covered, bare
+}
+
+// StaleWindows lists the windows that have expired, or whose holder is dead.
+func (w *Writer) StaleWindows(ctx context.Context, dead func(api.Holder) bool) (all []Leftover, err error) {
+	nodes, err := w.marked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var holders []api.Holder
+	live := map[api.Holder]bool{}
+	for _, n := range nodes {
+		m, damaged := readMarking(n.Name, n.Annotations)
+		if damaged != nil {
+			all = append(all, Leftover{What: "the window marks on " + n.Name, Holder: api.Holder{Workflow: "unknown"}, Remove: func(context.Context) error { return damaged }})
+		}
+		for _, hold := range m.Holds {
+			if _, known := live[hold.Holder]; !known {
+				holders = append(holders, hold.Holder)
+			}
+			live[hold.Holder] = live[hold.Holder] || !hold.Expired()
+		}
+	}
+	for _, holder := range holders {
+		if !live[holder] || dead(holder) {
+			covered, _ := Coverage(nodes, holder)
+			// One that was prolonged meanwhile stays.
+			all = append(all, w.staleWindow(holder, covered, func(h Hold) bool { return h.Holder == holder && (live[holder] || h.Expired()) }))
+		}
+	}
+	return all, nil
+}
+
+func (w *Writer) staleWindow(holder api.Holder, covered []judge.Covered, leaving func(Hold) bool) Leftover {
+	var names, ailments []string
+	for _, n := range covered {
+		names = append(names, n.Name)
+	}
+	for _, ailment := range judge.Unhealthy(covered, false) {
+		ailments = append(ailments, ailment.String())
+	}
+	what := "the window marks on " + judge.Several(names)
+	if len(ailments) > 0 {
+		what += " (" + judge.Several(ailments) + ")"
+	}
+	return Leftover{What: what, Holder: holder, Remove: func(ctx context.Context) error { return w.unmark(ctx, names, leaving) }}
+}
