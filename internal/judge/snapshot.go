@@ -152,8 +152,13 @@ func named[T interface{ meta() Meta }](items []T, ref Ref) (T, bool) {
 	return first(items, func(item T) bool { return item.meta().Ref == ref })
 }
 
-func filter[T any](items []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+func filter[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 func appendNew[T comparable](items []T, more ...T) []T {

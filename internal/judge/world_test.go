@@ -132,8 +132,8 @@ func (w *world) miss(events ...event) *world {
 
 // verdict lets time pass until the run is decided.
 func (w *world) verdict() api.Report {
-	for limit := w.now.Add(2 * time.Hour); !w.ledger.Decided() && w.now.Before(limit); {
-		w.play(after(30 * time.Second))
+	for wait := 30 * time.Second; !w.ledger.Decided() && wait < 2*time.Hour; wait *= 2 {
+		w.play(after(wait))
 	}
 	r := api.NewReport("run", target)
 	r.Evidence.Reset.Outcome = api.ResetAccepted
