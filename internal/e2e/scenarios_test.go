@@ -174,6 +174,23 @@ func TestContainerOfTheOldBootIsOldEvenIfItCameAfterTheBaseline(t *testing.T) {
 	b.assertOutcome(run.wait().report(), s.Want)
 }
 
+func TestSecondBootIsFoundThoughNobodyWatched(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, quickPair())
+	target := b.Target()
+	boot := target.Hold(lab.Booted)
+	first := b.startCertify()
+	first.awaitOutput("reboot done")
+	first.Kill()
+	boot()
+	b.await(lab.PowerLost, lab.WorkloadReady)
+
+	now := time.Now()
+	target.PowerCycle()
+	require.NoError(t, target.AwaitAfter(b.ctx, lab.Booted, now))
+	b.assertOutcome(b.certify(), named(t, "second-reboot").Want)
+}
+
 func TestWhatElseTheRebootChangedIsAWarning(t *testing.T) {
 	t.Parallel()
 	spec := quickPair()

@@ -27,6 +27,8 @@ type TrackedPod struct {
 	// OwnerGeneration is the owner's when the pod was first seen.
 	OwnerGeneration int64 `json:"owner_generation,omitempty"`
 	OfDomain        bool  `json:"of_domain,omitempty"`
+	// Outdated is true if its owner has let it run on an old template, as OnDelete does.
+	Outdated bool `json:"outdated,omitempty"`
 	// Restarts is as many as the reboot explains.
 	Restarts int32 `json:"restarts,omitempty"`
 	// ExcusedAt is when Kubernetes last had a reason to delete it.
@@ -84,7 +86,8 @@ func (s scene) track(known []TrackedPod) (all []TrackedPod) {
 		if !ok {
 			tracked = TrackedPod{Ref: p.Ref, UID: p.UID, Owner: p.Owner, Revision: p.Revision, OfDomain: inDomain}
 			if !s.rebootConfirmed().Holds {
-				tracked.Restarts = p.restarts() + 1
+				owner, owned := named(s.now.Controllers, p.Owner)
+				tracked.Restarts, tracked.Outdated = p.restarts()+1, owned && owner.Revision != p.Revision
 			}
 		}
 		if owner, ok := named(s.now.Controllers, p.Owner); ok && tracked.OwnerGeneration == 0 {
@@ -114,7 +117,7 @@ func (s scene) ownerWants(t TrackedPod) bool {
 		return true
 	}
 	owner, ok := named(s.now.Controllers, t.Owner)
-	if !ok || owner.Terminating || !s.hasNode || owner.Revision != t.Revision {
+	if !ok || owner.Terminating || !s.hasNode || owner.Revision != t.Revision && !t.Outdated {
 		return false
 	}
 	if owner.Kind != KindDaemonSet {
@@ -139,6 +142,8 @@ func (s scene) doubt(t TrackedPod, pod Pod, o Observation) string {
 		return "through the eviction API"
 	case !t.Owner.Builtin():
 		return "perhaps by its own controller"
+	case t.Outdated:
+		return "perhaps to update it"
 	case !s.rebootConfirmed().Holds || !s.node.Ready:
 		return "before the node was back"
 	}

@@ -89,8 +89,11 @@ func (s scene) objectTraces() (all []trace) {
 	for _, m := range s.watched() {
 		fresh := filter(m.SpecWrites, func(w Write) bool { return !slices.Contains(s.signed, signature(m, w)) })
 		t := trace{what: "recreated", object: m.Ref, value: m.UID, write: s.suspect(fresh)}
-		if m.Builtin() {
+		switch {
+		case m.Builtin() && m.Generation > 1:
 			t.what, t.value = "restarted or changed", fmt.Sprint(m.UID, " ", m.Generation)
+		case m.Builtin() && slices.Contains(s.Watched, m.Ref):
+			t.atLeast = stranger // an operator puts back what anybody deletes
 		}
 		all = append(all, t)
 	}

@@ -90,6 +90,7 @@ func TestWrites(t *testing.T) {
 		"workload restart":                         {events: []event{rolledOut("kubectl-rollout", workload)}, want: counts},
 		"operator's rollout":                       {events: []event{rolledOut("gpu-operator", plugin)}, want: ignored},
 		"change that nobody signed":                {events: []event{func(w *world) { w.controller(plugin).Generation++ }}, want: doubted},
+		"driver put back by its operator":          {events: []event{recreated("gpu-operator", func(w *world) *Meta { return &w.controller(plugin).Meta })}, want: doubted},
 		"claim by hand":                            {events: []event{recreated("kubectl-create", claim)}, want: counts},
 		"claim by Kubernetes":                      {events: []event{recreated("kube-controller-manager", claim)}, want: ignored},
 		"template by hand":                         {events: []event{recreated("kubectl-create", template)}, want: counts},
@@ -125,6 +126,7 @@ func TestDeletions(t *testing.T) {
 		"cause comes too late":  {events: []event{deleted(plugin), after(time.Minute), rolledOut("gpu-operator", plugin), replaced(plugin)}, want: counts},
 		"selector flickers":     {events: goes(plugin, selects("other"), selects(clique)), want: ignored},
 
+		"long outdated":    {setup: rolledOut("helm", plugin), events: goes(plugin), want: doubted},
 		"eviction API":     {events: goes(workload, evicted(evictedOnRequest)), want: doubted},
 		"node not Ready":   {events: append(goes(daemon, goesDown), turnsReady), want: doubted},
 		"custom owner":     {setup: custom, events: goes(workload), want: doubted},

@@ -15,12 +15,16 @@ import (
 
 // TestScenariosDoWhatTheySay plays each scenario with a tenant in place of the
 // probe. Exactly the stages that it expects to be unmet must stay unmet.
+// Subtle scenarios are made to fool so simple an opinion, and are left out.
 func TestScenariosDoWhatTheySay(t *testing.T) {
 	if os.Getenv("LAB_SCENARIOS") == "" {
 		t.Skip("takes two CPU-minutes: set LAB_SCENARIOS=1 after changing a simulator or a scenario")
 	}
 	t.Parallel()
 	for _, s := range scenario.All() {
+		if s.Subtle {
+			continue
+		}
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
 			s.Rack.Trays = min(s.Rack.Trays, 3)

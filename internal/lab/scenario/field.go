@@ -51,7 +51,7 @@ var field = []Scenario{{
 	Name: "daemon-without-clique", Summary: "the daemon finds no fabric, and is Ready in no clique",
 	Source: driverRepo + "issues/626",
 	Rack:   pair(lab.Driver{Generation: lab.V25_8}, lab.Fault{NoDaemonClique: true, Graceful: true}),
-	Want:   noDomain,
+	Want:   noDomain.mentioning("in no clique"),
 }, {
 	Name: "slice-lost", Summary: "only the kubelet restarts, and the node's slice is gone",
 	Source: driverRepo + "issues/330",

@@ -33,6 +33,8 @@ type Scenario struct {
 	OnTenant  bool          // the run adopts the tenant's domain
 	Needs     string        // what the test itself must do, beyond one run
 
+	Subtle bool // a simple check would get it wrong
+
 	Want Outcome
 }
 
@@ -49,7 +51,7 @@ type Outcome struct {
 
 // All returns the catalogue.
 func All() []Scenario {
-	return slices.Concat(recovery, traps, intervention, automatic, refusal, replies, field)
+	return slices.Concat(recovery, subtle(traps), intervention, automatic, refusal, replies, field)
 }
 
 // Named finds a scenario.

@@ -84,6 +84,14 @@ var traps = []Scenario{{
 	Want: noDomain.mentioning("which is not Ready"),
 }}
 
+func subtle(scenarios []Scenario) (marked []Scenario) {
+	for _, s := range scenarios {
+		s.Subtle = true
+		marked = append(marked, s)
+	}
+	return marked
+}
+
 func killPeer(ctx context.Context, r *lab.Rack) error {
 	peer := lastPeer(r)
 	peer.Arm(lab.Fault{OnReset: lab.StaysDown})

@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+func parse[T any](t *testing.T, text string) *T {
+	t.Helper()
+	var object T
+	require.NoError(t, yaml.Unmarshal([]byte(text), &object))
+	return &object
+}
+
+func TestEveryWayToRequestAGPU(t *testing.T) {
+	for spec, want := range map[string]bool{
+		`containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]`:             true,
+		`containers: [{resources: {requests: {nvidia.com/gpu.shared: 1}}}]`:    true,
+		`initContainers: [{resources: {limits: {nvidia.com/mig-1g.23gb: 1}}}]`: true,
+		`containers: [{resources: {limits: {nvidia.com/gpu: 0}}}]`:             false,
+		`containers: [{resources: {limits: {nvidia.com/hostdev: 1}}}]`:         false,
+	} {
+		assert.Equal(t, want, convertPod(parse[corev1.Pod](t, "spec: {"+spec+"}")).RequestsGPU, spec)
+	}
+}
+
+func TestEveryWayToUseAClaim(t *testing.T) {
+	pod := parse[corev1.Pod](t, `
+spec:
+  resourceClaims: [{name: a, resourceClaimName: shared}, {name: b, resourceClaimTemplateName: channel}]
+status:
+  resourceClaimStatuses: [{name: b, resourceClaimName: generated}]
+  extendedResourceClaimStatus: {resourceClaimName: extended}`)
+	assert.Equal(t, []judge.PodClaim{{Name: "shared"}, {Name: "generated", Template: "channel"}, {Name: "extended"}}, convertPod(pod).Claims)
+}
+
+func TestWhatAClaimHolds(t *testing.T) {
+	for devices, want := range map[string]judge.Claim{
+		`results: [{driver: gpu.nvidia.com}]`:                                               {HoldsGPU: true},
+		`results: [{driver: gpu.nvidia.com, adminAccess: true}]`:                            {},
+		`results: [{driver: gpu.nvidia.com}, {driver: gpu.nvidia.com, adminAccess: true}]`:  {HoldsGPU: true},
+		`config: [{opaque: {parameters: {kind: ComputeDomainChannelConfig, domainID: u}}}]`: {DomainUID: "u"},
+		`config: [{opaque: {parameters: {kind: ComputeDomainDaemonConfig, domainID: u}}}]`:  {},
+		`config: 7, results: [null]`:                                                        {},
+	} {
+		object := parse[map[string]any](t, "status: {allocation: {devices: {"+devices+"}}}")
+		got := convertClaim(&unstructured.Unstructured{Object: *object})
+		got.Meta = judge.Meta{}
+		assert.Equal(t, want, got, devices)
+	}
+}
+
+func TestNodeKeepsWhoWroteWhat(t *testing.T) {
+	node := convertNode(parse[corev1.Node](t, `
+metadata:
+  managedFields:
+  - {manager: nfd-master, fieldsV1: {"f:metadata": {"f:labels": {".": {}, "f:nvidia.com/gpu.clique": {}}}}}
+  - {manager: kubectl, fieldsV1: {"f:spec": {"f:unschedulable": {}}}}
+  - {manager: kubectl-taint, fieldsV1: {"f:spec": {"f:taints": {}}}}
+spec:
+  taints: [{key: a, effect: NoExecute}, {key: b, effect: PreferNoSchedule}]`))
+	assert.Equal(t, []judge.Write{{Manager: "nfd-master"}}, node.Writes.Labels[judge.CliqueLabel])
+	assert.Equal(t, []judge.Write{{Manager: "kubectl"}}, node.Writes.Unschedulable)
+	assert.Equal(t, []judge.Write{{Manager: "kubectl-taint"}}, node.Writes.Taints)
+	assert.Equal(t, []judge.Taint{{Key: "a", Effect: "NoExecute"}}, node.Taints)
+	assert.False(t, node.Ready, "it has no Ready condition")
+}
