@@ -8,6 +8,7 @@ type Campaign struct {
 	Success  bool      `json:"success"`
 	Platform string    `json:"platform"`
 	Verdict  Verdict   `json:"verdict"`
+	Reason   Reason    `json:"reason,omitempty"` // why it ended early
 	Message  string    `json:"message"`
 	Summary  Summary   `json:"summary"`
 	Nodes    []Report  `json:"nodes"`

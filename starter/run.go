@@ -9,9 +9,9 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/converter"
-	"go.temporal.io/sdk/temporal"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/dossier"
 )
 
 // Run is a run as it stood when it was started or found. Its methods follow it
@@ -25,21 +25,50 @@ type Run struct {
 	Verdict api.Verdict
 
 	client *Client
+	seen   dossier.Cache // of a campaign's racks and trays
 }
 
 // Result is a run's report: the one so far, or the last.
 type Result struct {
 	// Report is set for a run on one node.
 	Report *api.Report
+	// Campaign is set in its place for a run on racks.
+	Campaign *api.Campaign
 	// Unserved is true if no worker answered, and the history was read instead.
 	Unserved bool
 }
 
 // Running reports whether the run has yet to finish.
-func (r Result) Running() bool { return r.Report.Running() }
+func (r Result) Running() bool {
+	if r.Campaign != nil {
+		return r.Campaign.Running
+	}
+	return r.Report.Running()
+}
 
 // Verdict is the run's verdict, which is [api.Error] while it goes on.
-func (r Result) Verdict() api.Verdict { return r.Report.Verdict }
+func (r Result) Verdict() api.Verdict {
+	if r.Campaign != nil {
+		return r.Campaign.Verdict
+	}
+	return r.Report.Verdict
+}
+
+// Reason says why the run did not pass, or why a campaign ended early.
+func (r Result) Reason() api.Reason {
+	if r.Campaign != nil {
+		return r.Campaign.Reason
+	}
+	return r.Report.Reason
+}
+
+// StartedAt is when the run began.
+func (r Result) StartedAt() api.Time {
+	if r.Campaign != nil {
+		return r.Campaign.StartedAt
+	}
+	return r.Report.StartedAt
+}
 
 func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
 	run := &Run{
@@ -83,6 +112,9 @@ func (r *Run) Wait(ctx context.Context) (Result, error) {
 
 // Progress returns the report so far, with or without a worker.
 func (r *Run) Progress(ctx context.Context) (Result, error) {
+	if r.IsCampaign() {
+		return r.campaign(ctx)
+	}
 	now, err := r.client.Attach(ctx, r.ID)
 	if err != nil {
 		return Result{}, err
@@ -98,6 +130,9 @@ func (r *Run) Progress(ctx context.Context) (Result, error) {
 }
 
 func (r *Run) result(ctx context.Context) (Result, error) {
+	if r.IsCampaign() {
+		return r.campaign(ctx)
+	}
 	report, cut, err := outcome[api.Report](ctx, r)
 	if cut != nil {
 		if report.RunID == "" {
@@ -113,14 +148,8 @@ func (r *Run) result(ctx context.Context) (Result, error) {
 // outcome returns what a closed run ended with. If it was cut short, by
 // Terminate for one, that is its last progress and cut says how it ended.
 func outcome[T any](ctx context.Context, r *Run) (value T, cut, err error) {
-	err = r.client.temporal.GetWorkflow(ctx, r.ID, "").Get(ctx, &value)
-	ended, ok := errors.AsType[*temporal.WorkflowExecutionError](err)
-	if !ok {
-		return value, nil, err
+	if value, cut, err = dossier.Outcome[T](ctx, r.client.temporal, r.ID); cut != nil {
+		value, err = replayed[T](ctx, r)
 	}
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.HasDetails() && failure.Details(&value) == nil {
-		return value, nil, nil
-	}
-	value, err = replayed[T](ctx, r)
-	return value, ended.Unwrap(), err
+	return value, cut, err
 }

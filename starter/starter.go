@@ -34,10 +34,16 @@ const clusterMemo = "cluster_uid"
 var ErrNotFound = errors.New("no such run")
 
 // Client reaches the runs of one Temporal namespace.
-type Client struct{ temporal client.Client }
+type Client struct {
+	// Archive, if set, returns a saved report as JSON. A retry's report takes
+	// over an earlier campaign's, which Temporal may no longer have.
+	Archive func(id string) ([]byte, error)
+
+	temporal client.Client
+}
 
 // New returns a Client on an open connection.
-func New(temporal client.Client) *Client { return &Client{temporal} }
+func New(temporal client.Client) *Client { return &Client{temporal: temporal} }
 
 // Options say where a run is started. The zero value does.
 type Options struct {

@@ -31,6 +31,9 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(MaintenanceWindow, workflow.RegisterOptions{Name: api.MaintenanceWindowWorkflow})
 	r.RegisterWorkflowWithOptions(PlanWindow, workflow.RegisterOptions{Name: api.PlanWindowWorkflow})
 	r.RegisterWorkflowWithOptions(PlanNode, workflow.RegisterOptions{Name: api.PlanNodeWorkflow})
+	r.RegisterWorkflowWithOptions(QualifyFleet, workflow.RegisterOptions{Name: api.QualifyFleetWorkflow})
+	r.RegisterWorkflowWithOptions(QualifyRack, workflow.RegisterOptions{Name: api.QualifyRackWorkflow})
+	r.RegisterWorkflowWithOptions(PlanFleet, workflow.RegisterOptions{Name: api.PlanFleetWorkflow})
 }
 
 // do names activities. It is never called through.

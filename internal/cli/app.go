@@ -148,6 +148,7 @@ func (a *app) openTemporal(ctx context.Context, show ui) error {
 		return temporalTrouble(err)
 	}
 	a.backend, a.runs = connected, starter.New(connected.Client)
+	a.runs.Archive = a.state.LoadReport
 	a.onClose(connected.Close)
 	return nil
 }

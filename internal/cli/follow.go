@@ -108,7 +108,11 @@ func (f *follower) show(result starter.Result) {
 	} else {
 		f.live.Notice("")
 	}
-	f.live.Run(*result.Report, time.Now())
+	if result.Campaign != nil {
+		f.live.Campaign(*result.Campaign, time.Now())
+	} else {
+		f.live.Run(*result.Report, time.Now())
+	}
 }
 
 func unserved(run *starter.Run) string {

@@ -11,6 +11,9 @@ import (
 )
 
 func printResult(p render.Printer, result starter.Result) error {
+	if result.Campaign != nil {
+		return p.Campaign(*result.Campaign)
+	}
 	return p.Report(*result.Report)
 }
 
@@ -25,7 +28,7 @@ func (a *app) print(result starter.Result) error {
 }
 
 func (a *app) exitAs(result starter.Result) error {
-	return a.exit(result.Verdict(), result.Report.Reason)
+	return a.exit(result.Verdict(), result.Reason())
 }
 
 // deliver prints a result and ends the command with its exit code.
@@ -66,9 +69,13 @@ func (a *app) kept(id string) (starter.Result, error) {
 	if err != nil {
 		return starter.Result{}, err
 	}
-	var report api.Report
-	if err := json.Unmarshal(text, &report); err != nil {
+	result := starter.Result{Report: new(api.Report)}
+	if err = json.Unmarshal(text, result.Report); err == nil && result.Report.Schema == api.CampaignSchema {
+		result = starter.Result{Campaign: new(api.Campaign)}
+		err = json.Unmarshal(text, result.Campaign)
+	}
+	if err != nil {
 		return starter.Result{}, fmt.Errorf("the saved report of %s is damaged: %w", id, err)
 	}
-	return starter.Result{Report: &report}, nil
+	return result, nil
 }

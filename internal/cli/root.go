@@ -71,9 +71,9 @@ Exit codes: 0 pass, 1 fail, 2 bad usage, 3 blocked or incomplete, 4 skipped, 5 e
 	f.DurationVar(&a.wait, "wait", 0, "stop following after this long: print the result so far and exit 5")
 
 	root.AddCommand(
-		a.checkCommand(), a.runCommand(), a.rebootCommand(),
+		a.checkCommand(), a.runCommand(), a.qualifyCommand(), a.rebootCommand(),
 		a.workerCommand(), a.statusCommand(), a.reportCommand(),
-		a.resumeCommand(), a.cancelCommand(), a.cleanCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.cleanCommand(),
 		newVerifyHostCommand(), a.versionCommand(),
 	)
 	return root

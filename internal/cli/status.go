@@ -91,7 +91,7 @@ func (a *app) savedOnly(known []listed) (lines []listed) {
 			continue
 		}
 		if result, err := a.kept(id); err == nil {
-			lines = append(lines, listed{id, "saved report", result.Report.StartedAt, string(result.Verdict())})
+			lines = append(lines, listed{id, "saved report", result.StartedAt(), string(result.Verdict())})
 		}
 	}
 	return lines

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -9,15 +10,46 @@ import (
 	"github.com/rejoin/rejoin/starter"
 )
 
+func (a *app) pauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pause ID",
+		Short: "Start no further tray of a campaign until it is resumed",
+		Long: `Start no further tray of a campaign. Trays under way go on to their verdicts; then
+each rack removes its probe and gives up its lock. --until keeps counting.`,
+		Args: takes("ID"),
+		RunE: a.configured(func(ctx context.Context, args []string) error {
+			run, err := a.attach(ctx, args[0], noUI)
+			switch {
+			case err != nil || a.dryRun:
+				return a.wouldSteer("pause", run, err)
+			case !run.IsCampaign():
+				return fmt.Errorf("%s is no campaign, and a pause takes effect between trays\nhint: `rejoin cancel %s` ends it", run.ID, run.ID)
+			case !run.Running:
+				return fmt.Errorf("the campaign %s has finished\nhint: `rejoin report %s` prints its report", run.ID, run.ID)
+			}
+			if err := run.Pause(ctx); err != nil {
+				return temporalTrouble(fmt.Errorf("the campaign could not be paused: %w", err))
+			}
+			a.say("paused %s: trays under way will finish, and no other starts until `rejoin resume %s`", run.ID, run.ID)
+			return nil
+		}),
+	}
+}
+
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "resume ID",
-		Short: "Take up a run again, and follow it to its end",
+		Short: "Take up a paused or unserved run, and follow it to its end",
 		Args:  takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
 			run, err := a.attach(ctx, args[0], anyPort)
 			if err != nil || a.dryRun {
 				return a.wouldSteer("resume", run, err)
+			}
+			if run.IsCampaign() && run.Running {
+				if err := run.Resume(ctx); err != nil {
+					return temporalTrouble(fmt.Errorf("the campaign could not be resumed: %w", err))
+				}
 			}
 			return a.follow(ctx, run)
 		}),

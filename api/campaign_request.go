@@ -1,0 +1,150 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// The workflow types of a campaign.
+const (
+	QualifyFleetWorkflow = "QualifyFleet"
+	QualifyRackWorkflow  = "QualifyRack"
+	PlanFleetWorkflow    = "PlanFleet"
+)
+
+// The signals that steer a campaign. None needs any input.
+const (
+	PauseSignal  = "pause"
+	ResumeSignal = "resume"
+	CancelSignal = "cancel"
+)
+
+// DefaultMaxFailures is how many trays may fail before a campaign halts.
+const DefaultMaxFailures = 3
+
+// FleetRequest asks for a campaign. Exactly one of Rack, Selector, All and
+// Nodes selects its trays. In JSON it is an object, or just a rack's name.
+type FleetRequest struct {
+	Rack     string         `json:"rack,omitempty"`
+	Selector string         `json:"selector,omitempty"` // of node labels, as for kubectl
+	All      bool           `json:"all,omitempty"`      // the whole inventory
+	Nodes    Packed[string] `json:"nodes,omitempty"`
+
+	// Exclude names nodes that are neither rebooted nor members of a probe.
+	Exclude Packed[string] `json:"exclude,omitempty"`
+	// Sample, if set, is how many trays of each rack are tested.
+	Sample int `json:"sample,omitempty"`
+	// Confirmed, if set, names the trays that somebody has agreed to. No other
+	// is rebooted, whatever has changed since they saw the plan.
+	Confirmed Packed[string] `json:"confirmed,omitempty"`
+
+	// Parallel is how many racks run at once. The default is all.
+	Parallel    int      `json:"parallel,omitempty"`
+	MaxFailures int      `json:"max_failures,omitempty"`
+	Timeouts    Timeouts `json:"timeouts,omitzero"`
+	// Until is when the permission to reboot expires. The default is in a day.
+	Until time.Time `json:"until,omitzero"`
+	// ClusterUID, if set, is the only cluster that the campaign may touch.
+	ClusterUID string `json:"cluster_uid,omitempty"`
+	// RetryOf names an earlier campaign, whose other results the report takes over.
+	RetryOf string `json:"retry_of,omitempty"`
+
+	undecodable error
+}
+
+// UnmarshalJSON never fails. It keeps a complaint for [FleetRequest.Validate].
+func (r *FleetRequest) UnmarshalJSON(data []byte) error {
+	type fields FleetRequest
+	*r = FleetRequest{}
+	r.undecodable = decodeRequest(data, &r.Rack, (*fields)(r))
+	return nil
+}
+
+// Validate says what is wrong with the request, if anything.
+func (r FleetRequest) Validate() error {
+	const example = `give one of {"rack": "r1"}, {"selector": "pool=a"}, {"nodes": ["node-01"]} and {"all": true}`
+	selections := slices.DeleteFunc([]bool{r.Rack != "", r.Selector != "", r.All, len(r.Nodes) > 0}, func(given bool) bool { return !given })
+	switch {
+	case r.undecodable != nil:
+		return fmt.Errorf("%w; %s", r.undecodable, example)
+	case len(selections) == 0:
+		return errors.New("nothing was selected; " + example)
+	case len(selections) > 1:
+		return errors.New("there is more than one selection; " + example)
+	case r.Sample < 0 || r.Parallel < 0 || r.MaxFailures < 0:
+		return errors.New("sample, parallel and max_failures cannot be negative")
+	}
+	return validateNodes(r.Exclude)
+}
+
+// RackRequest asks for a campaign on one rack. In JSON it is an object, or
+// just the rack's name. Its fields are those of [FleetRequest].
+type RackRequest struct {
+	Rack        string    `json:"rack"`
+	Exclude     []string  `json:"exclude,omitempty"`
+	Sample      int       `json:"sample,omitempty"`
+	MaxFailures int       `json:"max_failures,omitempty"`
+	Timeouts    Timeouts  `json:"timeouts,omitzero"`
+	Until       time.Time `json:"until,omitzero"`
+	ClusterUID  string    `json:"cluster_uid,omitempty"`
+	// Assignment is set by a campaign for its racks. Leave it out.
+	Assignment *Assignment `json:"assignment,omitempty"`
+
+	undecodable error
+}
+
+// UnmarshalJSON never fails. It keeps a complaint for [RackRequest.Validate].
+func (r *RackRequest) UnmarshalJSON(data []byte) error {
+	type fields RackRequest
+	*r = RackRequest{}
+	r.undecodable = decodeRequest(data, &r.Rack, (*fields)(r))
+	return nil
+}
+
+// Validate says what is wrong with a request that no campaign has made.
+func (r RackRequest) Validate() error {
+	const example = `give the rack's name, as "r1" or {"rack": "r1"}`
+	switch {
+	case r.undecodable != nil:
+		return fmt.Errorf("%w; %s", r.undecodable, example)
+	case r.Rack == "":
+		return errors.New("no rack was named; " + example)
+	case r.Assignment != nil:
+		return errors.New("only a campaign can give an assignment; leave it out")
+	}
+	return r.Fleet().Validate()
+}
+
+// Fleet is the same request as a fleet of one rack.
+func (r RackRequest) Fleet() FleetRequest {
+	return FleetRequest{
+		Rack: r.Rack, Exclude: r.Exclude, Sample: r.Sample, MaxFailures: r.MaxFailures,
+		Timeouts: r.Timeouts, Until: r.Until, ClusterUID: r.ClusterUID,
+	}
+}
+
+// Assignment is a rack's share of a campaign, and how far it has come.
+type Assignment struct {
+	Holder Holder       `json:"holder"`
+	Trays  Packed[Tray] `json:"trays"`
+	// Spared are the nodes of its cliques that were excluded.
+	Spared Packed[string] `json:"spared,omitempty"`
+	Orders Orders         `json:"orders,omitzero"`
+	// Next is where in Trays the search for the next clique begins.
+	Next int `json:"next,omitempty"`
+	// TellAll is true if the campaign wants news of trays that passed, too.
+	TellAll    bool `json:"tell_all,omitempty"`
+	Searchable bool `json:"searchable,omitempty"`
+}
+
+// Orders are what a campaign wants of all its racks.
+type Orders struct {
+	// Serial tells newer orders from older.
+	Serial int     `json:"serial"`
+	Paused bool    `json:"paused,omitempty"`
+	Halt   Finding `json:"halt,omitzero"`
+	// Shunned are trays that did not pass, in cliques that racks share.
+	Shunned Packed[string] `json:"shunned,omitempty"`
+}

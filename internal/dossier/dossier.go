@@ -1,0 +1,165 @@
+// Package dossier gathers a campaign's report from Temporal.
+//
+// No one workflow could hold the reports of a fleet. The campaign's has a roll
+// that names its racks' workflows, those name their trays', and each tray has
+// its own report. What has finished is fetched once.
+package dossier
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/tally"
+)
+
+// concurrentReads is how many racks are read at once.
+const concurrentReads = 4
+
+// Reader reads campaigns.
+type Reader struct {
+	Temporal client.Client
+	Cache    *Cache
+	// Archive returns a saved report. It may be nil.
+	Archive func(id string) ([]byte, error)
+	// RollSoFar and ReportSoFar read a workflow that has no result.
+	RollSoFar   func(ctx context.Context, id string) (api.Roll, error)
+	ReportSoFar func(ctx context.Context, id string) (api.Report, error)
+}
+
+// Campaign returns a campaign's report: the one so far, or the last.
+func (r Reader) Campaign(ctx context.Context, id string) (api.Campaign, error) {
+	root, err := read(ctx, r.Temporal, &r.Cache.rolls, id, r.RollSoFar)
+	if err != nil {
+		return api.Campaign{}, err
+	}
+	roll := root.value
+	if roll.RunID == "" { // no worker has begun it
+		roll.RunID, roll.Running = id, true
+	}
+	if root.cut != nil {
+		roll.Running, roll.Paused = false, false
+		roll.Halt = api.Finding{Reason: api.Cancelled, Message: fmt.Sprintf("the campaign ended without a verdict (%v)", root.cut)}
+	}
+	return r.Expand(ctx, roll)
+}
+
+// Expand fetches the reports that a roll refers to.
+func (r Reader) Expand(ctx context.Context, roll api.Roll) (api.Campaign, error) {
+	roll.Racks = slices.Clone(roll.Racks)
+	var mu sync.Mutex
+	reports := map[string]api.Report{}
+	group, reading := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentReads)
+	for i := range roll.Racks {
+		group.Go(func() error {
+			rack := &roll.Racks[i]
+			if err := r.refresh(reading, rack, roll); err != nil {
+				return err
+			}
+			return r.eachReport(reading, *rack, func(report api.Report) {
+				mu.Lock()
+				defer mu.Unlock()
+				reports[report.NodeID] = report
+			})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return api.Campaign{}, err
+	}
+	earlier, err := r.earlier(ctx, roll)
+	if gone(err) {
+		roll.Warnings = append(slices.Clip(roll.Warnings), api.Warning{
+			Code: api.WarnReportMissing, Message: fmt.Sprintf("the report of %s is gone, so this one has only the trays that were tried again", roll.RetryOf),
+		})
+	} else if err != nil {
+		return api.Campaign{}, err
+	}
+	return tally.Report(roll, reports, earlier), nil
+}
+
+// refresh asks a rack that had not finished how far it has come.
+func (r Reader) refresh(ctx context.Context, rack *api.RackRoll, campaign api.Roll) error {
+	if rack.Running {
+		own, err := read(ctx, r.Temporal, &r.Cache.rolls, rack.RunID, r.RollSoFar)
+		if err != nil && !gone(err) {
+			return err
+		}
+		if len(own.value.Racks) == 1 {
+			*rack = own.value.Racks[0]
+		}
+	}
+	if !campaign.Running {
+		rack.Trays = slices.Clone(rack.Trays)
+		tally.LeaveOut(rack.Trays, campaign.Halt)
+	}
+	if !campaign.Running && rack.Running {
+		rack.Leftovers = []string{"the rack " + rack.Name + " has not cleaned up; `rejoin clean` removes what it leaves"}
+	}
+	return nil
+}
+
+func (r Reader) eachReport(ctx context.Context, rack api.RackRoll, take func(api.Report)) error {
+	for _, t := range rack.Trays {
+		if t.RunID == "" || t.State != api.TrayRunning && t.State != api.TrayDone {
+			continue
+		}
+		own, known := r.Cache.reports.finished(t.RunID)
+		if !known {
+			var err error
+			if own, err = read(ctx, r.Temporal, &r.Cache.reports, t.RunID, r.ReportSoFar); err != nil && !gone(err) {
+				return err
+			}
+		}
+		report := own.value
+		if t.State == api.TrayDone && report.Running() { // it was terminated, and its rack has said what that means
+			report.Verdict, report.Reason, report.Message = t.Verdict, t.Finding.Reason, t.Finding.Message
+		}
+		if report.NodeID == t.Node {
+			take(report)
+		}
+	}
+	return nil
+}
+
+// earlier returns the campaign that a roll retries, or nil.
+func (r Reader) earlier(ctx context.Context, roll api.Roll) (*api.Campaign, error) {
+	id := roll.RetryOf
+	if id == "" {
+		return nil, nil
+	}
+	if c, known := r.Cache.campaigns.finished(id); known {
+		return &c.value, nil
+	}
+	c, saved := r.saved(id)
+	if !saved {
+		root, err := read(ctx, r.Temporal, &r.Cache.rolls, id, r.RollSoFar)
+		// Only what began before can have been retried, so this cannot go round in circles.
+		if err != nil || !root.value.StartedAt.Before(roll.StartedAt.Time) {
+			return nil, err
+		}
+		if c, err = r.Campaign(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	if c.Running || c.Cluster.UID != roll.Cluster.UID {
+		return nil, nil
+	}
+	r.Cache.campaigns.put(id, reading[api.Campaign]{value: c, closed: true})
+	return &c, nil
+}
+
+func (r Reader) saved(id string) (c api.Campaign, ok bool) {
+	if r.Archive == nil {
+		return c, false
+	}
+	text, err := r.Archive(id)
+	return c, errors.Join(err, json.Unmarshal(text, &c)) == nil && c.Schema == api.CampaignSchema
+}

@@ -1,0 +1,89 @@
+package tally
+
+import (
+	"slices"
+
+	"github.com/rejoin/rejoin/api"
+)
+
+// Retry selects what did not pass in an earlier campaign. What that one was
+// told to exclude stays excluded. It reports false if nothing is left to do.
+func Retry(earlier api.Campaign, request api.FleetRequest) (_ api.FleetRequest, needed bool) {
+	request.RetryOf, request.ClusterUID = earlier.RunID, earlier.Cluster.UID
+	for _, rack := range racksOf(earlier) {
+		for _, t := range rack.Trays {
+			switch {
+			case t.Finding.Reason == api.ExcludedByName:
+				request.Nodes, request.Exclude = append(request.Nodes, t.Node), append(request.Exclude, t.Node)
+			case t.Verdict != api.Pass && !Excused(t):
+				request.Nodes, needed = append(request.Nodes, t.Node), true
+			}
+		}
+	}
+	return request, needed
+}
+
+// racksOf reads a roll back from a finished report.
+func racksOf(c api.Campaign) (racks []api.RackRoll) {
+	trays := map[string]api.Tray{}
+	for _, r := range c.Nodes {
+		trays[r.NodeID] = api.Tray{Node: r.NodeID, State: api.TrayDone, Verdict: r.Verdict}
+	}
+	leftOut := func(state api.TrayState, all []api.LeftOut) {
+		for _, l := range all {
+			trays[l.Node] = api.Tray{Node: l.Node, State: state, Finding: api.Finding{Reason: l.Reason, Message: l.Message}}
+		}
+	}
+	leftOut(api.TrayExcluded, c.Excluded)
+	leftOut(api.TrayNotRun, c.NotRun)
+	for _, rack := range c.Racks {
+		roll := api.RackRoll{Name: rack.Name}
+		for _, name := range rack.Trays {
+			roll.Trays = append(roll.Trays, trays[name])
+		}
+		racks = append(racks, roll)
+	}
+	return racks
+}
+
+// overlay puts a retry's trays in their places in the earlier campaign. It
+// returns the earlier reports that still stand, and those that do not.
+func overlay(earlier api.Campaign, retried []api.RackRoll) (racks []api.RackRoll, kept map[string]api.Report, replaced []api.Report) {
+	racks = racksOf(earlier)
+	type place struct{ rack, tray int }
+	places, rackAt := map[string]place{}, map[string]int{}
+	for i, rack := range racks {
+		rackAt[rack.Name] = i
+		for j, t := range rack.Trays {
+			places[t.Node] = place{i, j}
+		}
+	}
+	again := map[string]bool{}
+	for _, rack := range retried {
+		i, known := rackAt[rack.Name]
+		if !known {
+			i, racks = len(racks), append(racks, api.RackRoll{})
+		}
+		trays := rack.Trays
+		rack.Trays = racks[i].Trays
+		racks[i] = rack
+		for _, t := range trays {
+			again[t.Node] = true
+			if p, was := places[t.Node]; was {
+				racks[p.rack].Trays[p.tray] = t
+			} else {
+				racks[i].Trays = append(racks[i].Trays, t)
+			}
+		}
+	}
+
+	kept, replaced = map[string]api.Report{}, append([]api.Report{}, earlier.EarlierAttempts...)
+	for _, r := range earlier.Nodes {
+		if again[r.NodeID] {
+			replaced = append(replaced, r)
+		} else {
+			kept[r.NodeID] = r
+		}
+	}
+	return slices.DeleteFunc(racks, func(r api.RackRoll) bool { return len(r.Trays) == 0 }), kept, replaced
+}

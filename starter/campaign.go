@@ -1,0 +1,80 @@
+package starter
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/dossier"
+)
+
+// QualifyFleet starts a campaign.
+func (c *Client) QualifyFleet(ctx context.Context, o Options, request api.FleetRequest) (*Run, error) {
+	o.ID = cmp.Or(o.ID, NewID("qualify", "fleet"))
+	summary := "SDN20-02 on a fleet"
+	if request.Rack != "" {
+		summary = "SDN20-02 on one rack"
+	}
+	return start(ctx, c, o, api.QualifyFleetWorkflow, summary, request.ClusterUID, request)
+}
+
+// PlanFleet asks a worker what [Client.QualifyFleet] would do there.
+func (c *Client) PlanFleet(ctx context.Context, o Options, request api.FleetRequest) (plan api.FleetPlan, err error) {
+	run, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: o.ID, TaskQueue: cmp.Or(o.TaskQueue, DefaultTaskQueue), StaticSummary: "Plan for a campaign",
+		WorkflowExecutionTimeout: 2 * time.Hour,
+	}, api.PlanFleetWorkflow, request)
+	if err != nil {
+		return plan, err
+	}
+	return plan, run.Get(ctx, &plan)
+}
+
+// IsCampaign reports whether the run's result is a [Result.Campaign].
+func (r *Run) IsCampaign() bool {
+	return r.Type == api.QualifyFleetWorkflow || r.Type == api.QualifyRackWorkflow
+}
+
+// Pause lets a campaign start no further tray. It needs no worker to be up.
+func (r *Run) Pause(ctx context.Context) error {
+	return r.client.temporal.SignalWorkflow(ctx, r.ID, "", api.PauseSignal, time.Now())
+}
+
+// Resume undoes [Run.Pause].
+func (r *Run) Resume(ctx context.Context) error {
+	return r.client.temporal.SignalWorkflow(ctx, r.ID, "", api.ResumeSignal, time.Now())
+}
+
+func (r *Run) campaign(ctx context.Context) (Result, error) {
+	var served atomic.Bool
+	polled, _ := r.client.Polled(ctx, r.TaskQueue)
+	served.Store(polled)
+	report, err := dossier.Reader{
+		Temporal: r.client.temporal, Cache: &r.seen, Archive: r.client.Archive,
+		RollSoFar: soFar[api.Roll](r.client, &served), ReportSoFar: soFar[api.Report](r.client, &served),
+	}.Campaign(ctx, r.ID)
+	return Result{Campaign: &report, Unserved: report.Running && !served.Load()}, err
+}
+
+// soFar asks a worker until one question goes unanswered, and from then on
+// replays histories.
+func soFar[T any](c *Client, served *atomic.Bool) func(context.Context, string) (T, error) {
+	return func(ctx context.Context, id string) (T, error) {
+		if served.Load() {
+			asking, cancel := context.WithTimeout(ctx, queryTimeout)
+			defer cancel()
+			value, err := dossier.Ask[T](asking, c.temporal, id)
+			if err == nil {
+				return value, nil
+			}
+			if asking.Err() != nil || unavailable(err) {
+				served.Store(false)
+			}
+		}
+		return replayed[T](ctx, &Run{ID: id, client: c})
+	}
+}
