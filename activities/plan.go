@@ -255,7 +255,7 @@ func awaitedBy(reboot footprint.Reboot) api.Finding {
 func AlreadyRebooted(node string, at time.Time) api.Finding {
 	return api.Finding{
 		Reason:  api.AlreadyRebooted,
-		Message: fmt.Sprintf("this run asked for a reboot of %s at %s and has since been reset; it never asks twice", node, stamp(at)),
+		Message: fmt.Sprintf("this run asked for a reboot of %s at %s and has since been reset or cleaned up; it never asks twice", node, stamp(at)),
 		Fix:     "start a new run",
 	}
 }

@@ -3,6 +3,7 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -35,7 +36,11 @@ const (
 	// sendTries bounds the tries of a request that never left this machine.
 	sendTries = 3
 	sendPause = 2 * time.Second
+	// fresh is how long the guards' answers last. After that they are asked again.
+	fresh = 10 * time.Second
 )
+
+var errStale = errors.New("the checks before the reboot took too long to act on")
 
 var notAnswered = api.Reset{Outcome: api.ResetUnknown, Detail: "the worker stopped after it recorded the request and before it recorded an answer"}
 
@@ -64,14 +69,6 @@ func (a *Activities) Reboot(ctx context.Context, order Order) (receipt Receipt, 
 	return receipt, err
 }
 
-// requested starts the reboot's clock.
-func (t *tracker) requested(at time.Time) judge.Ledger {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.sight.ledger.RequestedAt = at
-	return t.sight.ledger
-}
-
 func (s *Site) rebootOnce(ctx context.Context, order Order, t *tracker) (Receipt, error) {
 	run := order.Run
 	if earlier, found, err := s.writer.Recorded(ctx, run.Subject.Node, run.Holder); err != nil {
@@ -87,11 +84,14 @@ func (s *Site) rebootOnce(ctx context.Context, order Order, t *tracker) (Receipt
 	if err != nil {
 		return Receipt{}, err
 	}
+	system.SendBy = run.Until
+	var safeAt time.Time
 	for _, guard := range []func() error{
-		func() error { return s.requireLock(ctx, run) },
+		func() error { return s.requireLock(ctx, order) },
 		func() error { return s.requireWindow(ctx, run) },
 		func() error { return s.requireClosedBreaker(ctx, run) },
 		func() error { return s.requireSafe(ctx, order) },
+		func() error { safeAt = time.Now().Round(0); return nil },
 		func() error { return requireWhole(ctx, t) },
 		func() error { return s.requireWanted(ctx, run.Holder) },
 		func() error { return requirePermission(run) },
@@ -100,7 +100,7 @@ func (s *Site) rebootOnce(ctx context.Context, order Order, t *tracker) (Receipt
 			return Receipt{}, err
 		}
 	}
-	return s.recordAndSend(ctx, order, system)
+	return s.recordAndSend(ctx, order, system, safeAt.Add(fresh))
 }
 
 // adopt takes up a reboot that this run has asked for already.
@@ -151,9 +151,14 @@ func (s *Site) identify(ctx context.Context, run Run) (*bmc.System, error) {
 	return system, err
 }
 
-// requireLock extends the lock by the worst case of this reboot.
-func (s *Site) requireLock(ctx context.Context, run Run) error {
-	held, err := s.writer.Extend(ctx, run.lockFor(run.Subject.Timeouts.WorstCase()))
+// requireLock extends the lock by the worst case of the recovery, if the run
+// is to watch it.
+func (s *Site) requireLock(ctx context.Context, order Order) error {
+	run, recovery := order.Run, time.Duration(0)
+	if order.Ledger != nil {
+		recovery = run.Subject.Timeouts.WorstCase()
+	}
+	held, err := s.writer.Extend(ctx, run.lockFor(recovery))
 	if err == nil && !held {
 		return stopf(api.CliqueLocked, "start a new run", "this run no longer holds the lock on the clique %s", run.Subject.Clique)
 	}
@@ -214,7 +219,7 @@ func (s *Site) requireWanted(ctx context.Context, holder api.Holder) error {
 
 // recordAndSend is the point of no return. From the claim on it runs to its
 // end even if the activity is cancelled, so that the record gets the answer.
-func (s *Site) recordAndSend(ctx context.Context, order Order, system *bmc.System) (Receipt, error) {
+func (s *Site) recordAndSend(ctx context.Context, order Order, system *bmc.System, staleAt time.Time) (Receipt, error) {
 	if err := ctx.Err(); err != nil {
 		return Receipt{}, err
 	}
@@ -229,13 +234,11 @@ func (s *Site) recordAndSend(ctx context.Context, order Order, system *bmc.Syste
 		s.record(ctx, func(ctx context.Context) error { return s.writer.Withdraw(ctx, entry) })
 	}
 
-	// The guards' answers go stale, so a claim that is slow is given up.
-	const fresh = 10 * time.Second
-	claiming, cancel := context.WithTimeout(ctx, fresh)
+	claiming, cancel := context.WithDeadline(ctx, staleAt)
 	defer cancel()
 	rival, won, err := s.writer.Claim(claiming, entry)
-	if err == nil && won && time.Since(now) > fresh {
-		err = context.DeadlineExceeded
+	if err == nil && won && time.Now().After(staleAt) {
+		err = errStale
 	}
 	if err != nil {
 		withdraw() // the write may have landed, and only we know that nothing followed it
@@ -256,10 +259,14 @@ func (s *Site) recordAndSend(ctx context.Context, order Order, system *bmc.Syste
 			return s.writer.Amend(ctx, entry.Node, run.Holder, func(r *footprint.Reboot) { r.At, r.Reset = receipt.At, receipt.Reset })
 		})
 	}
-	if reply.Err != nil {
-		return Receipt{}, Stop(s.Explain(reply.Err)...)
+	if reply.Err == nil {
+		return receipt, nil
 	}
-	return receipt, nil
+	finding := s.Explain(reply.Err)[0]
+	if reply.Outcome == bmc.Unknown {
+		finding.Message += fmt.Sprintf("; it may have rebooted %s first, so the clique is blocked until that node is Ready under a new boot ID, or until %s", entry.Node, stamp(blocksUntil))
+	}
+	return Receipt{}, Stop(finding)
 }
 
 // record brings the reboot record up to date if it can. If not, the entry goes

@@ -51,9 +51,12 @@ const patience = 30 * time.Second
 // Temporal's retries are for a worker that died: they have no deadline, since
 // it may stay dead for a day.
 func (s *Site) patiently(ctx context.Context, step func() error) error {
-	began := time.Now()
+	var began time.Time
 	for pause := 200 * time.Millisecond; ; pause = min(2*pause, 3*time.Second) {
 		err := step()
+		if began.IsZero() {
+			began = time.Now() // at the first failure, however long the step took
+		}
 		switch {
 		case err == nil || Findings(err) != nil:
 			return err

@@ -28,8 +28,10 @@ type tracker struct {
 
 	mu      sync.Mutex
 	sight   sight
-	begun   bool          // the baseline is fixed
 	changed chan struct{} // closed at each new sight
+	// origin is the last observation of the ledger that the tracker started
+	// from, and zero until there is a baseline. It has watched since opened.
+	origin, opened time.Time
 }
 
 // A sight is what a tracker knows at one moment.
@@ -48,14 +50,42 @@ func newTracker(site *Site, run Run) *tracker {
 	return &tracker{site: site, run: run, changed: make(chan struct{}), sight: sight{blind: errOpening, blindSince: time.Now()}}
 }
 
-// begin fixes the baseline or, after that, adds what another worker has seen.
-func (t *tracker) begin(known judge.Ledger) {
+// begin fixes the baseline at one of the tracker's own sights.
+func (t *tracker) begin(baseline judge.Ledger) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.begun {
-		known = t.sight.ledger.Absorb(known)
+	if t.origin.IsZero() {
+		t.sight.ledger, t.origin, t.opened = baseline, baseline.SeenAt, baseline.SeenAt
 	}
-	t.sight.ledger, t.begun = known, true
+}
+
+// learn takes in a ledger from the history. After a crash several arrive, of
+// different ages and in any order. One that saw what this tracker missed is a
+// better start than the tracker's guesses, so it starts again from there.
+func (t *tracker) learn(known judge.Ledger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own := t.sight.ledger
+	switch {
+	case t.origin.IsZero() || !known.Baseline.At.Equal(own.Baseline.At):
+	case known.SeenAt.After(t.origin) && (t.opened.IsZero() || known.SeenAt.Before(t.opened)):
+		known = known.Absorb(own)
+	default:
+		t.sight.ledger = own.Absorb(known)
+		return
+	}
+	t.sight.ledger, t.origin, t.opened = known, known.SeenAt, time.Time{}
+	if t.sight.blind == nil {
+		t.sight.blind, t.sight.blindSince = errOpening, time.Now()
+	}
+}
+
+// requested starts the reboot's clock.
+func (t *tracker) requested(at time.Time) judge.Ledger {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sight.ledger.RequestedAt = at
+	return t.sight.ledger
 }
 
 // await returns the first current sight that satisfies done. It gives up on a
@@ -96,20 +126,20 @@ func (t *tracker) follow(ctx context.Context) {
 func (t *tracker) watch(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if err := t.requireLiveRun(ctx); err != nil {
+	if err := t.consultRecord(ctx); err != nil {
 		return err
 	}
 	observer, err := t.site.cluster.Observe(ctx, t.run.Subject)
 	if err != nil {
 		return err
 	}
-	for ctx.Err() == nil {
-		// Without its monotonic part, the time includes a machine's sleep.
-		before := time.Now().Round(0)
+	// Without its monotonic part, a time includes a machine's sleep.
+	for last := time.Now().Round(0); ctx.Err() == nil; {
 		view := observer.Next(tick)
-		if time.Since(before) > stall {
+		if time.Since(last) > stall {
 			return errors.New("this worker was suspended")
 		}
+		last = time.Now().Round(0)
 		if err := view.Blind; err != nil {
 			t.lose(err)
 		} else if err := t.see(ctx, view); err != nil {
@@ -119,26 +149,33 @@ func (t *tracker) watch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// requireLiveRun keeps a run that was Reset after its clean-up from blaming
-// the node for the probe that it removed itself.
-func (t *tracker) requireLiveRun(ctx context.Context) error {
+// consultRecord learns what the history may not know. A run whose probe has
+// been removed must not blame the node for that. And if a worker died with the
+// request on its way, the reboot's deadline has been running since.
+func (t *tracker) consultRecord(ctx context.Context) error {
 	if _, err := t.site.requireCluster(ctx, t.run.ClusterUID); err != nil {
 		return err
 	}
-	reboot, _, err := t.site.writer.Recorded(ctx, t.run.Subject.Node, t.run.Holder)
+	reboot, found, err := t.site.writer.Recorded(ctx, t.run.Subject.Node, t.run.Holder)
 	if reboot.Closed {
 		return Stop(AlreadyRebooted(reboot.Node, reboot.At))
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := &t.sight.ledger; found && l.RequestedAt.IsZero() && l.Baseline.BootID == reboot.BootID {
+		l.RequestedAt = reboot.At
 	}
 	return err
 }
 
 func (t *tracker) see(ctx context.Context, view cluster.View) error {
 	t.mu.Lock()
-	was, begun := t.sight, t.begun
+	was, origin := t.sight, t.origin
 	t.mu.Unlock()
 
 	var next sight
-	if !begun || was.ledger.RequestedAt.IsZero() {
+	begun := !origin.IsZero()
+	if was.ledger.RequestedAt.IsZero() {
 		next.ledger, next.whole = judge.Capture(t.run.Subject, view.Snapshot, view.At)
 	}
 	if begun {
@@ -150,11 +187,15 @@ func (t *tracker) see(ctx context.Context, view cluster.View) error {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.begun != begun {
-		return nil // the baseline was fixed meanwhile; the next view counts
+	if !t.origin.Equal(origin) {
+		return nil // it has another start by now; the next view counts
 	}
 	if begun {
+		next.ledger.RequestedAt = t.sight.ledger.RequestedAt
 		next.ledger = next.ledger.Absorb(t.sight.ledger)
+		if t.opened.IsZero() {
+			t.opened = view.At
+		}
 	}
 	t.publish(next)
 	return nil

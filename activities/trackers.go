@@ -41,7 +41,7 @@ func (ts *trackers) use(ctx context.Context, run Run, known *judge.Ledger) (_ *t
 		l = &lease{tracker: newTracker(ts.site, run)}
 	}
 	if known != nil {
-		l.begin(*known)
+		l.learn(*known)
 	}
 	if !ok {
 		var life context.Context

@@ -50,8 +50,10 @@ func (t *tethered) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteA
 	}()
 
 	result, err := t.Next.ExecuteActivity(running, in)
-	if cause := context.Cause(running); errors.Is(err, context.Canceled) && cause != nil && !temporal.IsCanceledError(cause) {
-		benign := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign}
+	if cause := context.Cause(running); errors.Is(err, context.Canceled) && cause != nil {
+		// Benign keeps it out of the log. If the workflow asked for this end,
+		// the SDK finds context.Canceled inside and reports a cancellation.
+		benign := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign, Cause: err}
 		return nil, temporal.NewApplicationErrorWithOptions(cause.Error(), "HandedOver", benign)
 	}
 	return result, err

@@ -16,6 +16,9 @@ import (
 // conclude cleans up, whatever ended the steps, and gives the verdict.
 func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error) {
 	t.stopWatching()
+	if stopped != nil && ctx.Err() != nil && !errors.Is(stopped, errDecided) && activities.Findings(stopped) == nil {
+		stopped = ctx.Err() // a cancelled step whose worker dies ends as a failure
+	}
 	decidedAt := workflow.Now(ctx)
 	recorded := t.cleanUp(ctx)
 	ctx, _ = workflow.NewDisconnectedContext(ctx)

@@ -17,6 +17,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/inventory"
@@ -60,6 +61,9 @@ type System struct {
 
 	ResetTypeChecked bool // the BMC lists ResetType as allowed
 	Insecure         bool // the BMC's certificate was not verified, or it has none
+
+	// SendBy, if set, is when a request that a slow BMC has held up is no longer sent.
+	SendBy time.Time
 
 	trigger *trigger
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 type resetAction struct {
@@ -40,7 +41,7 @@ func (d *Driver) identifyRedfish(s *session, m Machine) (*System, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &System{
+	system := &System{
 		Method:           MethodRedfish,
 		Address:          m.Entry.BMC.String(),
 		ID:               oneLine(chosen.link.id()),
@@ -53,8 +54,9 @@ func (d *Driver) identifyRedfish(s *session, m Machine) (*System, error) {
 		ResetType:        resetType,
 		ResetTypeChecked: len(allowed) > 0,
 		Insecure:         d.unverified(m.Entry),
-		trigger:          &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, target, resetType) }},
-	}, nil
+	}
+	system.trigger = &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, target, resetType, system.SendBy) }}
+	return system, nil
 }
 
 // allowedResets returns nothing if the BMC does not say.
@@ -81,12 +83,18 @@ func (s *session) allowedResets(action resetAction) ([]string, error) {
 
 // reset sends the one POST. Once it has a connection, the request may have
 // arrived, whatever error follows.
-func (s *session) reset(ctx context.Context, target, resetType string) Reply {
+func (s *session) reset(ctx context.Context, target, resetType string, sendBy time.Time) Reply {
 	if err := s.login.stopped(); err != nil {
 		return failed(NotSent, err)
 	}
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		if !sendBy.IsZero() && time.Now().After(sendBy) {
+			_ = got.Conn.Close() // nothing has been written to it yet
+			return
+		}
+		connected.Store(true)
+	}})
 	if err := s.connect(ctx); err != nil { // gofish takes a context nowhere else
 		if err.Kind == Auth {
 			s.login.stopHere(err)

@@ -87,6 +87,13 @@ func TestTimeoutAfterThePOSTIsUnknown(t *testing.T) {
 }
 
 func TestNotSent(t *testing.T) {
+	t.Run("its time has passed", func(t *testing.T) {
+		f, r := serve(t, tray()), newRig(t)
+		system := r.identify(f.machine())
+		system.SendBy = time.Now()
+		assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
+		assert.Empty(t, f.received())
+	})
 	t.Run("dial fails for the POST itself", func(t *testing.T) {
 		f, r := serve(t, tray()), newRig(t)
 		system := r.identify(f.machine())
@@ -119,7 +126,7 @@ func TestNotSent(t *testing.T) {
 				}
 				return conn, nil
 			}
-			system := &System{trigger: &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, resetPath, "ForceRestart") }}}
+			system := &System{trigger: &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, resetPath, "ForceRestart", time.Time{}) }}}
 			assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
 			assert.Empty(t, f.received())
 			assert.Equal(t, Accepted, r.Reset(t.Context(), system).Outcome)

@@ -152,15 +152,15 @@ func (f *follower) leave(ctx context.Context) error {
 		return f.deliverFinal(f.run.ID, result)
 	}
 	f.live.Close()
-	state := "goes on"
-	if f.serving {
-		state = "stands still until it is served again"
+	fate := "goes on"
+	if f.serving || f.run.TaskQueue == ownQueue(f.run.ID) && !f.state.Present(serveLock(f.run.ID)) {
+		fate = "stands still until it is served again"
 	}
 	how := fmt.Sprintf("repeat this command or run `rejoin resume %s` to attach, or `rejoin cancel %s` to end it", f.run.ID, f.run.ID)
 	if err != nil {
-		return trouble{api.Finding{Reason: api.StillRunning, Message: fmt.Sprintf("the run %s %s", f.run.ID, state), Fix: how}}
+		return trouble{api.Finding{Reason: api.StillRunning, Message: fmt.Sprintf("the run %s %s", f.run.ID, fate), Fix: how}}
 	}
-	f.say("the run %s %s", f.run.ID, state)
+	f.say("the run %s %s", f.run.ID, fate)
 	f.say("hint: %s", how)
 	return f.deliver(result)
 }

@@ -22,6 +22,9 @@ func (a *app) commandKey(verb, object string) string {
 // debtKey finds a command's key from its run's ID.
 func debtKey(id string) string { return "run/" + id }
 
+// startLock is held from the writing of a debt until its run exists.
+func startLock(key string) string { return "start/" + key }
+
 // attachOwed follows the run that an earlier command of this key left, if any.
 func (a *app) attachOwed(ctx context.Context, key string) (attached bool, err error) {
 	id, owed, err := a.state.Owed(key)
@@ -29,11 +32,20 @@ func (a *app) attachOwed(ctx context.Context, key string) (attached bool, err er
 		return false, err
 	}
 	run, err := a.runs.Attach(ctx, id)
-	if errors.Is(err, starter.ErrNotFound) {
+	switch missing := errors.Is(err, starter.ErrNotFound); {
+	case missing && a.state.Present(startLock(key)):
+		return false, nil // it is being started this instant
+	case missing:
 		return false, a.settle(id)
-	}
-	if err != nil {
+	case err != nil:
 		return false, temporalTrouble(err)
+	}
+	// Node names repeat between clusters, and one's pass must not stand for another's.
+	if a.site != nil {
+		if findings := a.site.RequireCluster(ctx, run.ClusterUID); findings != nil {
+			findings[0].Fix += fmt.Sprintf("; it is the run %s, which this command left undelivered. Give each cluster its own --state-dir", id)
+			return false, trouble{findings[0]}
+		}
 	}
 	if run.Running {
 		a.say("attaching to the unfinished run %s", id)
@@ -54,7 +66,7 @@ func (a *app) launch(ctx context.Context, key, verb, object string, delegated bo
 
 // begin starts a run, unless another command of the same key just has.
 func (a *app) begin(ctx context.Context, key, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) (*starter.Run, error) {
-	release, alone, err := a.state.TryLock("start/" + key)
+	release, alone, err := a.state.TryLock(startLock(key))
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +81,9 @@ func (a *app) begin(ctx context.Context, key, verb, object string, delegated boo
 	options := starter.Options{ID: a.freshID(ctx, verb, object), TaskQueue: a.config.Temporal.TaskQueue}
 	if !delegated {
 		options.TaskQueue = ownQueue(options.ID)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	if err := errors.Join(a.state.Owe(debtKey(options.ID), key), a.state.Owe(key, options.ID)); err != nil {
 		return nil, err

@@ -28,8 +28,16 @@ func Main(args []string) int {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(args)
+	harness := formatIn(args) == render.ISVCTL
+	if harness {
+		root.SetOut(a.stderr)
+		root.PersistentPreRunE = requireVerdict
+	}
 	cmd, err := root.ExecuteContextC(context.Background())
 	a.close()
+	if err == nil && harness && !a.printed {
+		err = errNoVerdict
+	}
 	if err == nil {
 		return 0
 	}
@@ -37,6 +45,16 @@ func Main(args []string) int {
 		return int(code)
 	}
 	return a.explain(cmd, args, err)
+}
+
+// To NVIDIA's harness, a step that exits 0 without a result is no failure.
+var errNoVerdict = errors.New("this command line gives no verdict, so it has nothing to print as isvctl\nhint: use -o text or -o json")
+
+func requireVerdict(cmd *cobra.Command, _ []string) error {
+	if slices.Contains([]string{"check", "run", "reboot", "qualify", "report", "resume", "cancel", "clean"}, cmd.Name()) {
+		return nil
+	}
+	return errNoVerdict
 }
 
 func (a *app) root() *cobra.Command {

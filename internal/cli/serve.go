@@ -17,17 +17,24 @@ import (
 // run wakes because that command is there.
 func ownQueue(id string) string { return "rejoin/" + id }
 
+// serveLock is held in the state folder by the command that serves a run.
+func serveLock(id string) string { return "serve/" + id }
+
 // serve starts a worker for a run that has no worker service, unless another
 // command on this state folder is serving it. It reports whether this one is.
 func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err error) {
 	if run.TaskQueue != ownQueue(run.ID) || !run.Running {
 		return false, nil
 	}
-	release, alone, err := a.state.TryLock("serve/" + run.ID)
+	release, alone, err := a.state.TryLock(serveLock(run.ID))
 	if err != nil || !alone {
 		return false, err
 	}
-	a.onClose(release)
+	defer func() {
+		if !serving {
+			release()
+		}
+	}()
 	if err := a.openRebootableSite(); err != nil {
 		return false, err
 	}
@@ -37,10 +44,14 @@ func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err er
 	}
 	a.joinSite(ctx)
 	a.reclaim(ctx, run.ID)
+	if ctx.Err() != nil {
+		return false, nil // a command that has been told to stop must not set a run going
+	}
 	stop, err := worker.Start(a.backend.Client, run.TaskQueue, a.site)
 	if err != nil {
 		return false, temporalTrouble(err)
 	}
+	a.onClose(release)
 	a.onClose(stop)
 	return true, nil
 }

@@ -34,7 +34,8 @@ func (a *app) interruptible(ctx context.Context, run func(context.Context) error
 		}
 	}()
 	err := run(ctx)
-	if _, ended := errors.AsType[exitCode](err); err != nil && !ended && ctx.Err() != nil {
+	_, ended := errors.AsType[exitCode](err)
+	if t, _ := errors.AsType[trouble](err); err != nil && !ended && t.Reason != api.StillRunning && ctx.Err() != nil {
 		return trouble{api.Finding{Reason: api.Cancelled, Message: context.Cause(ctx).Error()}}
 	}
 	return err

@@ -29,7 +29,12 @@ type feed[T any] struct {
 var (
 	errNotListed    = errors.New("the first list has not arrived")
 	errWatchDropped = errors.New("a watch ended as soon as it began")
+	errWatchSlow    = errors.New("a watch did not open in time")
 )
+
+// renewalTimeout is short because the copy passes for current meanwhile, and
+// client-go keeps quiet while it retries a dropped connection.
+const renewalTimeout = time.Second
 
 func (f *feed[T]) run(ctx context.Context) {
 	const shortest, longest = 100 * time.Millisecond, 2 * time.Second
@@ -53,25 +58,25 @@ func (f *feed[T]) listAndWatch(ctx context.Context) error {
 		return err
 	}
 	// The list counts only once the watch that continues it is open.
-	opened := func() { f.replace(items) }
+	version, err = f.watchFrom(ctx, version, readTimeout, func() { f.replace(items) })
 	for err == nil {
-		version, err = f.watchFrom(ctx, version, opened)
-		opened = func() {}
+		version, err = f.watchFrom(ctx, version, renewalTimeout, func() {})
 	}
 	return err
 }
 
 // watchFrom returns no error if the server ended the watch in good order.
-func (f *feed[T]) watchFrom(ctx context.Context, version string, opened func()) (string, error) {
+func (f *feed[T]) watchFrom(ctx context.Context, version string, within time.Duration, opened func()) (string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	options := f.options
 	options.ResourceVersion, options.AllowWatchBookmarks = version, true
 
-	// A renewal that hangs is as blind as one that fails.
-	slow := time.AfterFunc(readTimeout/2, cancel)
+	slow := time.AfterFunc(within, cancel)
 	w, err := f.watch(ctx, options)
-	slow.Stop()
+	if !slow.Stop() {
+		return "", errWatchSlow
+	}
 	if err != nil {
 		return "", err
 	}

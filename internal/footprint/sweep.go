@@ -44,7 +44,7 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 	}
 	for _, p := range probes {
 		if !slices.ContainsFunc(live, func(l Lock) bool { return l.Holder == p.Holder }) {
-			all = append(all, Leftover{"the probe " + p.Domain.Path(), p.Holder, func(ctx context.Context) error { return w.RemoveProbe(ctx, p.Domain) }})
+			all = append(all, Leftover{"the probe " + p.Domain.Path(), p.Holder, func(ctx context.Context) error { return w.confiscate(ctx, p) }})
 		}
 	}
 	windows, err := w.StaleWindows(ctx, dead)
@@ -58,6 +58,21 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 		}})
 	}
 	return all, nil
+}
+
+// confiscate removes the probe of a run that may yet be resumed, or Reset. Its
+// record tells it so first, or it would blame the node for the missing workload.
+func (w *Writer) confiscate(ctx context.Context, p Probe) error {
+	reboots, err := w.Reboots(ctx, "")
+	for _, reboot := range reboots {
+		if reboot.Holder == p.Holder && !reboot.Closed && err == nil {
+			err = w.Amend(ctx, reboot.Node, p.Holder, func(r *Reboot) { r.Closed = true })
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.RemoveProbe(ctx, p.Domain)
 }
 
 // Vacate removes a holder's probes, window and locks, whether or not its history

@@ -6,14 +6,19 @@
 package telemetry
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-logr/zapr"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zapgrpc"
@@ -95,10 +100,30 @@ func TemporalLogger(l *zap.Logger) log.Logger { return sdkLogger{l.Sugar()} }
 type sdkLogger struct{ z *zap.SugaredLogger }
 
 func (l sdkLogger) Debug(msg string, keyvals ...any) { l.z.Debugw(msg, withoutStack(keyvals)...) }
-func (l sdkLogger) Info(msg string, keyvals ...any)  { l.z.Infow(msg, withoutStack(keyvals)...) }
-func (l sdkLogger) Warn(msg string, keyvals ...any)  { l.z.Warnw(msg, withoutStack(keyvals)...) }
+func (l sdkLogger) Info(msg string, keyvals ...any)  { l.log(zapcore.InfoLevel, msg, keyvals) }
+func (l sdkLogger) Warn(msg string, keyvals ...any)  { l.log(zapcore.WarnLevel, msg, keyvals) }
 func (l sdkLogger) Error(msg string, keyvals ...any) { l.z.Errorw(msg, withoutStack(keyvals)...) }
 func (l sdkLogger) With(keyvals ...any) log.Logger   { return sdkLogger{l.z.With(keyvals...)} }
+
+func (l sdkLogger) log(level zapcore.Level, msg string, keyvals []any) {
+	if msg == "Started Worker" || msg == "Stopped Worker" || slices.ContainsFunc(keyvals, unwanted) {
+		level = zapcore.DebugLevel
+	}
+	l.z.Logw(level, msg, withoutStack(keyvals)...)
+}
+
+// unwanted recognises the server's word that a task has been cancelled, handed
+// over or outlived by its workflow, and a poll that the worker's own stop has
+// ended. All are part of an ordinary run.
+func unwanted(value any) bool {
+	err, ok := value.(error)
+	if !ok {
+		return false
+	}
+	_, gone := errors.AsType[*serviceerror.NotFound](err)
+	_, abandoned := errors.AsType[*serviceerror.Canceled](err)
+	return gone || abandoned || temporal.IsCanceledError(err) || errors.Is(err, context.Canceled) || err.Error() == "worker stopping"
+}
 
 // withoutStack drops the stack that the SDK logs with a panic. The workflow's
 // history keeps it.

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -35,6 +36,7 @@ type Proxy struct {
 	watches  map[*http.Request]context.CancelCauseFunc
 	expired  map[string]int // by watchKey: resumptions still to be refused
 	requests []Request
+	hook     func(Request)
 }
 
 // NewProxy starts a proxy that conceals what hidden names.
@@ -110,6 +112,33 @@ func (x *Proxy) ExpireWatches() int {
 	return len(x.watches)
 }
 
+// OnRequest has f called with each request, which is passed on when f returns.
+// A write then lands even if its client has died meanwhile.
+func (x *Proxy) OnRequest(f func(Request)) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.hook = f
+}
+
+// detain calls the hook, if there is one, and returns the request to pass on.
+func (x *Proxy) detain(r *http.Request, request Request) (_ *http.Request, done func()) {
+	x.mu.Lock()
+	hook := x.hook
+	x.mu.Unlock()
+	if hook == nil {
+		return r, func() {}
+	}
+	defer hook(request)
+	if r.Method == http.MethodGet {
+		return r, func() {}
+	}
+	body, _ := io.ReadAll(r.Body) // If it is cut short, the API server says so.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+	r = r.WithContext(ctx)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return r, cancel
+}
+
 // Requests lists what has been asked so far, oldest first.
 func (x *Proxy) Requests() []Request {
 	x.mu.Lock()
@@ -141,6 +170,8 @@ func drop(conn net.Conn) {
 func (x *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	request := describe(r)
 	expired := x.record(r, request)
+	r, done := x.detain(r, request)
+	defer done()
 	switch {
 	case x.hidden.conceals(request):
 		http.NotFound(w, r)
