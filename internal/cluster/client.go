@@ -38,6 +38,7 @@ type Client struct {
 	Dynamic dynamic.Interface
 
 	context, server string
+	shared          broadcasts
 
 	mu      sync.Mutex
 	apis    APIs

@@ -16,11 +16,18 @@ import (
 // reflector does, except that it owns up to every moment at which the copy may
 // be stale: a verdict must not rest on a broken watch.
 //
-// Its goroutine only sends updates. The observer's reader applies them.
+// It only sends changes. Each reader applies them to a replica of its own.
 type feed[T any] struct {
 	source[T]
-	send func(apply func())
+	send func(change[T])
+}
 
+type change[T any] struct {
+	item  *T // nil if the change is to the whole replica
+	apply func(*replica[T])
+}
+
+type replica[T any] struct {
 	keys   []string // sorted
 	values []T
 	broken error
@@ -41,7 +48,7 @@ func (f *feed[T]) run(ctx context.Context) {
 	for pause := shortest; ctx.Err() == nil; pause = min(2*pause, longest) {
 		began := time.Now()
 		err := f.listAndWatch(ctx)
-		f.send(func() { f.broken = err })
+		f.send(change[T]{apply: func(r *replica[T]) { r.broken = err }})
 		if time.Since(began) > longest {
 			pause = shortest
 		}
@@ -58,7 +65,7 @@ func (f *feed[T]) listAndWatch(ctx context.Context) error {
 		return err
 	}
 	// The list counts only once the watch that continues it is open.
-	version, err = f.watchFrom(ctx, version, readTimeout, func() { f.replace(items) })
+	version, err = f.watchFrom(ctx, version, readTimeout, func() { f.send(replicaOf(items).copying()) })
 	for err == nil {
 		version, err = f.watchFrom(ctx, version, renewalTimeout, func() {})
 	}
@@ -81,7 +88,7 @@ func (f *feed[T]) watchFrom(ctx context.Context, version string, within time.Dur
 		return "", err
 	}
 	defer w.Stop()
-	f.send(opened)
+	opened()
 
 	began := time.Now()
 	for event := range w.ResultChan() {
@@ -98,7 +105,7 @@ func (f *feed[T]) watchFrom(ctx context.Context, version string, within time.Dur
 		if err != nil {
 			return "", err
 		}
-		f.send(func() { f.apply(event.Type, item) })
+		f.send(change[T]{&item.value, func(r *replica[T]) { r.apply(event.Type, item) }})
 	}
 	// client-go answers a dropped connection with an empty watch.
 	if time.Since(began) < time.Second {
@@ -107,22 +114,32 @@ func (f *feed[T]) watchFrom(ctx context.Context, version string, within time.Dur
 	return version, ctx.Err()
 }
 
-func (f *feed[T]) replace(items []keyed[T]) {
+func replicaOf[T any](items []keyed[T]) (r replica[T]) {
 	slices.SortFunc(items, func(a, b keyed[T]) int { return strings.Compare(a.key, b.key) })
-	f.keys, f.values, f.broken = make([]string, len(items)), make([]T, len(items)), nil
-	for i, item := range items {
-		f.keys[i], f.values[i] = item.key, item.value
+	for _, item := range items {
+		r.keys, r.values = append(r.keys, item.key), append(r.values, item.value)
 	}
+	return r
 }
 
-func (f *feed[T]) apply(change watch.EventType, item keyed[T]) {
-	switch i, known := slices.BinarySearch(f.keys, item.key); {
-	case change == watch.Deleted && known:
-		f.keys, f.values = slices.Delete(f.keys, i, i+1), slices.Delete(f.values, i, i+1)
-	case change == watch.Deleted:
+func (r replica[T]) clone() replica[T] {
+	return replica[T]{slices.Clone(r.keys), slices.Clone(r.values), r.broken}
+}
+
+// copying is the change that makes another replica what r is now.
+func (r replica[T]) copying() change[T] {
+	now := r.clone()
+	return change[T]{apply: func(other *replica[T]) { *other = now.clone() }}
+}
+
+func (r *replica[T]) apply(event watch.EventType, item keyed[T]) {
+	switch i, known := slices.BinarySearch(r.keys, item.key); {
+	case event == watch.Deleted && known:
+		r.keys, r.values = slices.Delete(r.keys, i, i+1), slices.Delete(r.values, i, i+1)
+	case event == watch.Deleted:
 	case known:
-		f.values[i] = item.value
+		r.values[i] = item.value
 	default:
-		f.keys, f.values = slices.Insert(f.keys, i, item.key), slices.Insert(f.values, i, item.value)
+		r.keys, r.values = slices.Insert(r.keys, i, item.key), slices.Insert(r.values, i, item.value)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,13 +19,10 @@ import (
 // Once open it sends no request but to renew a watch. It has one reader.
 type Observer struct {
 	ctx     context.Context
-	updates chan update
+	shared  *broadcasts
+	updates *queue
 	parts   []func(*judge.Snapshot) error
-}
-
-type update struct {
-	at    time.Time
-	apply func()
+	pods    []judge.Pod // of the last view
 }
 
 // View is the cluster at one instant on this worker's clock.
@@ -46,7 +44,7 @@ func (c *Client) Observe(ctx context.Context, subject judge.Subject) (*Observer,
 	if err != nil {
 		return nil, err
 	}
-	o := &Observer{ctx: ctx, updates: make(chan update, 1024)}
+	o := &Observer{ctx: ctx, shared: &c.shared, updates: newQueue()}
 	for _, nodes := range members {
 		follow(o, nodes, func(s *judge.Snapshot) *[]judge.Node { return &s.Nodes })
 	}
@@ -57,45 +55,76 @@ func (c *Client) Observe(ctx context.Context, subject judge.Subject) (*Observer,
 	return o, nil
 }
 
-// Next waits for the next change, or for idle to pass without one.
+// Next waits for the next change that bears on the node, or for idle to pass
+// without one. Other changes show in whichever view comes next.
 func (o *Observer) Next(idle time.Duration) View {
-	var u update
-	select {
-	case u = <-o.updates:
-	case <-o.ctx.Done():
-		return View{At: time.Now(), Blind: o.ctx.Err()}
-	case <-time.After(idle):
-		u = update{time.Now(), func() {}}
-		if len(o.updates) > 0 {
-			u = <-o.updates
+	timeout := time.After(idle)
+	for {
+		for u, ok := o.updates.pop(); ok; u, ok = o.updates.pop() {
+			if u.apply(); u.about == "" || o.mentions(u.about) {
+				return o.view(u.at)
+			}
+		}
+		select {
+		case <-o.updates.pushed:
+		case <-timeout:
+			o.updates.push(update{apply: func() {}})
+		case <-o.ctx.Done():
+			return View{At: time.Now(), Blind: o.ctx.Err()}
 		}
 	}
-	u.apply()
-	view := View{At: u.at}
+}
+
+func (o *Observer) view(at time.Time) View {
+	view := View{At: at}
 	for _, part := range o.parts {
 		if err := part(&view.Snapshot); err != nil && (view.Blind == nil || errors.Is(view.Blind, errNotListed)) {
 			view.Blind = err
 		}
 	}
+	o.pods = view.Pods
 	return view
 }
 
+// mentions reports whether a pod on the node leads to an object. A stage can
+// turn on no other object of a whole namespace.
+func (o *Observer) mentions(name string) bool {
+	return slices.ContainsFunc(o.pods, func(p judge.Pod) bool {
+		return p.Name == name || p.Owner.Name == name || p.Labels[judge.DomainLabel] == name ||
+			slices.ContainsFunc(p.Claims, func(c judge.PodClaim) bool { return c.Name == name || c.Template == name })
+	})
+}
+
+// follow opens a watch of the observer's own.
 func follow[T any](o *Observer, s source[T], field func(*judge.Snapshot) *[]T) {
-	f := &feed[T]{source: s, broken: errNotListed, send: func(apply func()) {
-		select {
-		case o.updates <- update{time.Now(), apply}:
-		case <-o.ctx.Done():
-		}
-	}}
+	f := feed[T]{s, replicate(o, field, func(T) string { return "" })}
+	go f.run(o.ctx)
+}
+
+// followAll follows a whole namespace, which in a campaign holds every rack's
+// objects. About gives the name by which a pod would mention one.
+func followAll[T any](o *Observer, namespace string, s source[T], field func(*judge.Snapshot) *[]T, about func(T) string) {
+	share(o.ctx, o.shared, namespace, s, replicate(o, field, about))
+}
+
+// replicate adds a part to the observer's snapshots, and returns the way to change it.
+func replicate[T any](o *Observer, field func(*judge.Snapshot) *[]T, about func(T) string) func(change[T]) {
+	r := &replica[T]{broken: errNotListed}
 	o.parts = append(o.parts, func(snapshot *judge.Snapshot) error {
 		if into := field(snapshot); *into == nil {
-			*into = slices.Clip(f.values)
+			*into = slices.Clip(r.values)
 		} else {
-			*into = append(*into, f.values...)
+			*into = append(*into, r.values...)
 		}
-		return f.broken
+		return r.broken
 	})
-	go f.run(o.ctx)
+	return func(c change[T]) {
+		u := update{apply: func() { c.apply(r) }}
+		if c.item != nil {
+			u.about = about(*c.item)
+		}
+		o.updates.push(u)
+	}
 }
 
 func (c *Client) nodes() source[judge.Node] { return sourceOf(c.Typed.CoreV1().Nodes(), convertNode) }
@@ -141,9 +170,12 @@ func (c *Client) memberSources(ctx context.Context, subject judge.Subject) ([]so
 // rebuilt under another name.
 func (c *Client) followDomain(o *Observer, apis APIs, subject judge.Subject) {
 	namespace := subject.Domain.Namespace
-	follow(o, c.domains(namespace), func(s *judge.Snapshot) *[]judge.Domain { return &s.Domains })
-	follow(o, c.claims(apis, namespace), func(s *judge.Snapshot) *[]judge.Claim { return &s.Claims })
-	follow(o, untyped(c, apis.dra("resourceclaimtemplates"), namespace, convertTemplate), func(s *judge.Snapshot) *[]judge.Meta { return &s.Templates })
+	followAll(o, namespace, c.domains(namespace),
+		func(s *judge.Snapshot) *[]judge.Domain { return &s.Domains }, func(d judge.Domain) string { return d.UID })
+	followAll(o, namespace, c.claims(apis, namespace),
+		func(s *judge.Snapshot) *[]judge.Claim { return &s.Claims }, func(c judge.Claim) string { return c.Name })
+	followAll(o, namespace, untyped(c, apis.dra("resourceclaimtemplates"), namespace, convertTemplate),
+		func(s *judge.Snapshot) *[]judge.Meta { return &s.Templates }, func(t judge.Meta) string { return t.Name })
 	for _, owner := range subject.Owners {
 		if !owner.Builtin() {
 			continue
@@ -162,7 +194,8 @@ func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 	published := untyped(c, apis.dra("resourceslices"), metav1.NamespaceAll, convertSlice)
 	follow(o, published.where(fields.Set{"spec.nodeName": subject.Node}), func(s *judge.Snapshot) *[]judge.Slice { return &s.Slices })
 	if apis.Cliques {
-		follow(o, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique), func(s *judge.Snapshot) *[]judge.Clique { return &s.Cliques })
+		followAll(o, subject.Driver.Namespace, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique),
+			func(s *judge.Snapshot) *[]judge.Clique { return &s.Cliques }, domainOf)
 	}
 	if apis.Features && subject.Driver.Indirect {
 		features := untyped(c, featureResource, metav1.NamespaceAll, convertFeature)
@@ -170,7 +203,7 @@ func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 	}
 	// A domain's daemons have a DaemonSet of their own, made along with it.
 	for _, namespace := range subject.Driver.Namespaces {
-		follow(o, c.controllers(judge.KindDaemonSet, namespace), controllersOf)
+		followAll(o, namespace, c.controllers(judge.KindDaemonSet, namespace), controllersOf, func(d judge.Controller) string { return d.Name })
 	}
 	for _, ref := range subject.Driver.Controllers {
 		if ref.Kind != judge.KindDaemonSet {
@@ -179,14 +212,22 @@ func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 	}
 }
 
+// domainOf reads the UID of a clique's domain from its name.
+func domainOf(clique judge.Clique) string {
+	uid, _, _ := strings.Cut(clique.Name, ".")
+	return uid
+}
+
 func (c *Client) followEvents(o *Observer, subject judge.Subject) {
-	events := func(namespace string, about fields.Set) {
-		follow(o, sourceOf(c.Typed.CoreV1().Events(namespace), convertEvent).where(about), func(s *judge.Snapshot) *[]judge.Event { return &s.Events })
+	events := func(namespace string, about fields.Set) source[judge.Event] {
+		return sourceOf(c.Typed.CoreV1().Events(namespace), convertEvent).where(about)
 	}
-	events(metav1.NamespaceDefault, fields.Set{"involvedObject.name": subject.Node, "reason": "Rebooted"})
+	eventsOf := func(s *judge.Snapshot) *[]judge.Event { return &s.Events }
+	follow(o, events(metav1.NamespaceDefault, fields.Set{"involvedObject.name": subject.Node, "reason": "Rebooted"}), eventsOf)
 	namespaces := append([]string{subject.Domain.Namespace}, subject.Driver.Namespaces...)
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
-		events(namespace, fields.Set{"type": "Warning", "involvedObject.kind": judge.KindPod})
+		warnings := events(namespace, fields.Set{"type": "Warning", "involvedObject.kind": judge.KindPod})
+		followAll(o, namespace, warnings, eventsOf, func(e judge.Event) string { return e.About.Name })
 	}
 }

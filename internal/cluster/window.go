@@ -37,7 +37,7 @@ func (c *Client) NodesIn(ctx context.Context, s Scope) ([]judge.Node, error) {
 // ObserveNodes opens one watch, which may show more nodes than the scope has.
 // It ends with ctx.
 func (c *Client) ObserveNodes(ctx context.Context, s Scope) *Observer {
-	o := &Observer{ctx: ctx, updates: make(chan update, 1024)}
+	o := &Observer{ctx: ctx, shared: &c.shared, updates: newQueue()}
 	follow(o, c.nodesAround(s), func(s *judge.Snapshot) *[]judge.Node { return &s.Nodes })
 	return o
 }
