@@ -125,7 +125,9 @@ func (p Probe) daemonSet(object metav1.ObjectMeta) *appsv1.DaemonSet {
 // RemoveProbe returns when nothing of a probe is left. The pods go before the
 // domain, so that the driver can unprepare their claims.
 func (w *Writer) RemoveProbe(ctx context.Context, probe judge.Ref) error {
-	err := w.typed.AppsV1().DaemonSets(probe.Namespace).Delete(ctx, probe.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	err := seeOff(ctx, w.typed.CoreV1().Pods(probe.Namespace), podsOf(probe), func() error {
+		return w.typed.AppsV1().DaemonSets(probe.Namespace).Delete(ctx, probe.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	})
 	if ignore(err, apierrors.IsNotFound) != nil {
 		return err
 	}
@@ -133,7 +135,8 @@ func (w *Writer) RemoveProbe(ctx context.Context, probe judge.Ref) error {
 		return fmt.Errorf("the pods of daemonset %s remain: %w", probe.Path(), err)
 	}
 	domains := w.dynamic.Resource(cluster.DomainResource).Namespace(probe.Namespace)
-	if err := domains.Delete(ctx, probe.Name, metav1.DeleteOptions{}); err != nil {
+	named := metav1.ListOptions{FieldSelector: metav1.ObjectNameField + "=" + probe.Name}
+	if err := seeOff(ctx, domains, named, func() error { return domains.Delete(ctx, probe.Name, metav1.DeleteOptions{}) }); err != nil {
 		return ignore(err, apierrors.IsNotFound)
 	}
 	err = until(ctx, func(ctx context.Context) (bool, error) {
@@ -146,10 +149,14 @@ func (w *Writer) RemoveProbe(ctx context.Context, probe judge.Ref) error {
 	return nil
 }
 
+func podsOf(probe judge.Ref) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: probeLabel + "=" + probe.Name}
+}
+
 // podsGone finishes the deletion of pods whose kubelet is not there to do it.
 func (w *Writer) podsGone(ctx context.Context, probe judge.Ref) (bool, error) {
 	pods := w.typed.CoreV1().Pods(probe.Namespace)
-	left, err := pods.List(ctx, metav1.ListOptions{LabelSelector: probeLabel + "=" + probe.Name})
+	left, err := pods.List(ctx, podsOf(probe))
 	if err != nil {
 		return false, err
 	}
