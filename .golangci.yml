@@ -65,7 +65,7 @@ linters:
             - {pkg: github.com/rejoin/rejoin/worker, desc: imports never run back}
             - {pkg: k8s.io, desc: workflows do no I/O}
         product:
-          files: ["!**/internal/lab/**", "!**/cmd/rejoin-lab/**", "!**/internal/e2e/**", "!$test"]
+          files: ["!**/internal/lab/**", "!**/cmd/rejoin-lab/**", "!**/internal/e2e/**", "!**/internal/bench/**", "!$test"]
           deny:
             - {pkg: github.com/rejoin/rejoin/internal/lab, desc: the product never knows that it is in the lab}
         lab:

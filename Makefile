@@ -6,7 +6,7 @@ TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rejoin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
 
-.PHONY: build demo test lint
+.PHONY: bench build demo test lint
 
 # bin/rejoin and bin/rejoin-lab.
 build:
@@ -24,6 +24,11 @@ test:
 	go test $$(go list ./... | grep -v /internal/e2e)
 	go test -tags slim ./internal/backend
 	go test -timeout 35m ./internal/e2e
+
+# The figures of docs/performance.md. All take an hour on a quiet machine;
+# ARGS='--only dry-run' takes one, and ARGS=--help lists the sizes.
+bench: build
+	go run ./internal/bench $(ARGS)
 
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	go vet ./...
