@@ -3,9 +3,7 @@ package activities
 import (
 	"bytes"
 	"context"
-	"errors"
 
-	"go.temporal.io/api/serviceerror"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rejoin/rejoin/api"
@@ -24,8 +22,8 @@ func (a *Activities) RelayOrders(ctx context.Context, racks []string, orders api
 	for _, id := range racks {
 		group.Go(func() error {
 			err := a.site.temporal.SignalWorkflow(ctx, id, "", OrdersSignal, orders)
-			if _, finished := errors.AsType[*serviceerror.NotFound](err); finished {
-				return nil
+			if dossier.Gone(err) {
+				return nil // it has finished
 			}
 			return err
 		})
@@ -34,9 +32,12 @@ func (a *Activities) RelayOrders(ctx context.Context, racks []string, orders api
 }
 
 // AdoptTray waits for the report of a tray that was started before a Reset.
-// The report is empty if that tray was terminated.
+// The report is empty if that tray was terminated, or never began.
 func (a *Activities) AdoptTray(ctx context.Context, id string) (api.Report, error) {
 	report, _, err := dossier.Outcome[api.Report](ctx, a.site.temporal, id)
+	if dossier.Gone(err) {
+		return report, nil
+	}
 	return report, err
 }
 
@@ -46,6 +47,9 @@ func (a *Activities) RecallRack(ctx context.Context, id string) (api.Roll, error
 	roll, cut, err := dossier.Outcome[api.Roll](ctx, a.site.temporal, id)
 	if cut != nil {
 		return dossier.Ask[api.Roll](ctx, a.site.temporal, id)
+	}
+	if dossier.Gone(err) {
+		return roll, nil
 	}
 	return roll, err
 }

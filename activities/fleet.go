@@ -61,8 +61,11 @@ func (s *Site) PlanFleet(ctx context.Context, request api.FleetRequest) api.Flee
 func (s *Site) briefFleet(ctx context.Context, intent FleetIntent) (FleetBrief, error) {
 	request := intent.Request
 	v, err := s.lookAtAll(ctx, request.ClusterUID)
-	if err != nil {
+	if err := s.vet(ctx, Intent{}.uses(), &v, err); err != nil {
 		return FleetBrief{}, err
+	}
+	if len(v.forbidden) > 0 {
+		return FleetBrief{}, Stop(v.forbidden...)
 	}
 	f := v.fleet()
 	racks, err := f.choose(request)

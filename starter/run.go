@@ -19,6 +19,7 @@ import (
 type Run struct {
 	ID, Type, TaskQueue string
 	ClusterUID          string // empty if its starter did not say
+	Parent              string // the workflow that a rack or a tray answers to
 	StartedAt           time.Time
 	Running             bool
 	// Verdict is known, for a finished run, where the namespace can be searched.
@@ -74,7 +75,7 @@ func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
 	run := &Run{
 		ID: info.GetExecution().GetWorkflowId(), Type: info.GetType().GetName(), TaskQueue: info.GetTaskQueue(),
 		StartedAt: info.GetStartTime().AsTime(), Running: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
-		client: c,
+		Parent: info.GetParentExecution().GetWorkflowId(), client: c,
 	}
 	// Either may be absent, and then stays empty.
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[clusterMemo], &run.ClusterUID)

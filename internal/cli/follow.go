@@ -98,7 +98,7 @@ func (f *follower) poll(ctx context.Context) {
 		if result, err := f.run.Progress(ctx); err == nil {
 			f.latest.Store(&result)
 		}
-		pause = min(max(500*time.Millisecond, 10*time.Since(began)), 10*time.Second)
+		pause = min(max(500*time.Millisecond, 20*time.Since(began)), 10*time.Second)
 	}
 }
 

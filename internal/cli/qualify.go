@@ -156,7 +156,7 @@ func (a *app) openForCampaign(ctx context.Context, job fleetJob) error {
 	return a.openTemporal(ctx, anyPort)
 }
 
-// attachCampaign is attachOwed, but with --detach it follows nothing that goes on.
+// attachCampaign is attachOwed, except that --detach asks for no result.
 func (a *app) attachCampaign(ctx context.Context, key string, job fleetJob) (attached bool, err error) {
 	id, owed, err := a.state.Owed(key)
 	if err != nil || !owed {
@@ -167,6 +167,9 @@ func (a *app) attachCampaign(ctx context.Context, key string, job fleetJob) (att
 		if job.detach {
 			return true, a.detachFrom(run)
 		}
+	} else if err == nil && job.detach {
+		a.say("the last campaign on this selection has finished; `rejoin report %s` prints its report", id)
+		return false, a.settle(id)
 	}
 	return a.attachOwed(ctx, key)
 }
@@ -247,8 +250,7 @@ func (a *app) refuseCampaign(ctx context.Context, job fleetJob, id string, plan 
 	return a.deliver(result)
 }
 
-// detachFrom leaves the result owed, so that the same command starts no second
-// campaign before somebody has seen the first one's.
+// detachFrom leaves the result owed, so that the same command finds the campaign again.
 func (a *app) detachFrom(run *starter.Run) error {
 	a.printed = true
 	a.say("`rejoin status %s` shows how far it has come, and `rejoin resume %s` follows it", run.ID, run.ID)

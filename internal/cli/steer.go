@@ -22,6 +22,8 @@ each rack removes its probe and gives up its lock. --until keeps counting.`,
 			switch {
 			case err != nil || a.dryRun:
 				return a.wouldSteer("pause", run, err)
+			case run.Parent != "":
+				return fmt.Errorf("%s is part of a campaign, which pauses as a whole\nhint: `rejoin status` lists the campaigns", run.ID)
 			case !run.IsCampaign():
 				return fmt.Errorf("%s is no campaign, and a pause takes effect between trays\nhint: `rejoin cancel %s` ends it", run.ID, run.ID)
 			case !run.Running:

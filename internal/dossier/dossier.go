@@ -75,7 +75,7 @@ func (r Reader) Expand(ctx context.Context, roll api.Roll) (api.Campaign, error)
 		return api.Campaign{}, err
 	}
 	earlier, err := r.earlier(ctx, roll)
-	if gone(err) {
+	if Gone(err) {
 		roll.Warnings = append(slices.Clip(roll.Warnings), api.Warning{
 			Code: api.WarnReportMissing, Message: fmt.Sprintf("the report of %s is gone, so this one has only the trays that were tried again", roll.RetryOf),
 		})
@@ -89,7 +89,7 @@ func (r Reader) Expand(ctx context.Context, roll api.Roll) (api.Campaign, error)
 func (r Reader) refresh(ctx context.Context, rack *api.RackRoll, campaign api.Roll) error {
 	if rack.Running {
 		own, err := read(ctx, r.Temporal, &r.Cache.rolls, rack.RunID, r.RollSoFar)
-		if err != nil && !gone(err) {
+		if err != nil && !Gone(err) {
 			return err
 		}
 		if len(own.value.Racks) == 1 {
@@ -114,7 +114,7 @@ func (r Reader) eachReport(ctx context.Context, rack api.RackRoll, take func(api
 		own, known := r.Cache.reports.finished(t.RunID)
 		if !known {
 			var err error
-			if own, err = read(ctx, r.Temporal, &r.Cache.reports, t.RunID, r.ReportSoFar); err != nil && !gone(err) {
+			if own, err = read(ctx, r.Temporal, &r.Cache.reports, t.RunID, r.ReportSoFar); err != nil && !Gone(err) {
 				return err
 			}
 		}

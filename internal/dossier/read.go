@@ -101,8 +101,8 @@ func Ask[T any](ctx context.Context, c client.Client, id string) (value T, err e
 	return value, err
 }
 
-// gone is true of a workflow that has yet to start, or is past its retention.
-func gone(err error) bool {
+// Gone is true of a workflow that has yet to start, or is past its retention.
+func Gone(err error) bool {
 	_, missing := errors.AsType[*serviceerror.NotFound](err)
 	return missing
 }

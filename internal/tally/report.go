@@ -12,14 +12,11 @@ import (
 // are keyed by node. Earlier is the campaign that it retries, or nil.
 func Report(roll api.Roll, reports map[string]api.Report, earlier *api.Campaign) api.Campaign {
 	c := api.Campaign{
-		Schema: api.CampaignSchema, RunID: roll.RunID, Platform: "kubernetes", Reason: roll.Halt.Reason,
+		Schema: api.CampaignSchema, RunID: roll.RunID, Platform: "kubernetes",
 		Running: roll.Running, Paused: roll.Paused, StartedAt: roll.StartedAt, FinishedAt: roll.FinishedAt,
 		Cluster: roll.Cluster, RetryOf: roll.RetryOf, Warnings: append([]api.Warning{}, roll.Warnings...),
 		Nodes: []api.Report{}, Excluded: []api.LeftOut{}, NotRun: []api.LeftOut{}, Racks: []api.Rack{},
 		EarlierAttempts: []api.Report{}, NodesDown: []string{}, Leftovers: []string{},
-	}
-	if roll.Running {
-		c.Reason = api.StillRunning
 	}
 	if earlier != nil && len(roll.Racks) > 0 {
 		var kept map[string]api.Report
@@ -34,6 +31,9 @@ func Report(roll api.Roll, reports map[string]api.Report, earlier *api.Campaign)
 	}
 	roll = Judge(roll)
 	c.Success, c.Verdict, c.Message, c.Summary = roll.Success, roll.Verdict, roll.Message, roll.Summary
+	if c.Reason = roll.Halt.Reason; roll.Running {
+		c.Reason = api.StillRunning
+	}
 	c.StageTimes, c.Outliers, c.Failures = StageTimes(c.Nodes), Outliers(c.Nodes), Failures(c.Nodes)
 	return c
 }

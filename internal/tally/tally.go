@@ -97,7 +97,9 @@ func Judge(roll api.Roll) api.Roll {
 		roll.Verdict, roll.Message = api.Error, strings.TrimSuffix("the campaign has not finished; "+halt.Message, "; ")
 	case len(roll.Racks) == 0 && halt.Reason != "":
 		roll.Verdict, roll.Message = halt.Reason.Verdict(), strings.TrimSuffix(halt.Message+"; "+halt.Fix, "; ")
-	case halt.Reason != "" && roll.Verdict != api.Pass:
+	case roll.Verdict == api.Pass:
+		roll.Halt = api.Finding{} // it came too late to matter
+	case halt.Reason != "":
 		roll.Message = halt.Message + "; " + roll.Message
 	}
 	roll.Success = roll.Verdict == api.Pass
