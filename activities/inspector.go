@@ -47,7 +47,7 @@ func (in *inspector) assess(ctx context.Context, name string) (Brief, error) {
 	members := in.members(in.Nodes[name].Clique())
 	request := api.NodeRequest{
 		Node: name, Members: append([]string{name}, members[:min(2, len(members))]...),
-		Timeouts: in.timeouts, Loan: new(api.Loan),
+		Timeouts: in.timeouts, Loan: &api.Loan{Guarded: true},
 	}
 	unrivalled := in.view
 	unrivalled.locks, unrivalled.reboots = nil, nil

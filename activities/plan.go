@@ -41,10 +41,11 @@ type view struct {
 	identity    api.Cluster
 	apis        cluster.APIs
 	inventory   *inventory.Inventory
-	locks       map[string]footprint.Lock     // by clique
-	reboots     map[string][]footprint.Reboot // by clique
-	remediators func() judge.Remediators      // read once, if at all
-	uuids       map[string]int                // how many nodes report each
+	locks       map[string]footprint.Lock         // by clique
+	reboots     map[string][]footprint.Reboot     // by clique
+	remediators func() (judge.Remediators, error) // read once, if at all
+	mayNotMark  func() []api.Finding              // likewise
+	uuids       map[string]int                    // how many nodes report each
 	forbidden   []api.Finding
 }
 
@@ -62,7 +63,8 @@ func (s *Site) look(ctx context.Context, clusterUID, clique string, survey func(
 	if v.Survey, err = survey(); err != nil {
 		return v, err
 	}
-	v.remediators = sync.OnceValue(func() judge.Remediators { return s.cluster.Remediators(ctx) })
+	v.remediators = sync.OnceValues(func() (judge.Remediators, error) { return s.cluster.Remediators(ctx) })
+	v.mayNotMark = sync.OnceValue(func() []api.Finding { return s.mayNotMark(ctx) })
 	v.uuids = map[string]int{}
 	for _, n := range v.Nodes {
 		v.uuids[bmc.NormalUUID(n.SystemUUID)]++
@@ -141,7 +143,9 @@ func (s *Site) briefFrom(ctx context.Context, v view, intent Intent) (Brief, err
 	plan := v.describe(run, node)
 	plan.Findings = slices.Concat(assessment.Findings, unpinned, v.listed(node.Name, request.Node), v.rivals(run, s.dead(ctx)), v.forbidden)
 	plan.Warnings = assessment.Warnings
-	s.planGuard(v, intent, &run, &plan)
+	if err := s.planGuard(v, intent, &run, &plan); err != nil {
+		return Brief{}, err
+	}
 	// A tray checks these two at its reboot, which follows at once.
 	if request.Loan == nil && node.Name != "" && judged(plan).Verdict != api.Skipped {
 		busy, excused := judge.Idle(node.Name, run.Subject.Members, run.Excuse, v.Survey)

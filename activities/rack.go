@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -84,6 +85,10 @@ func (s *Site) muster(ctx context.Context, roster Roster) (Muster, error) {
 	}
 	if len(m.Recorded) > 0 {
 		return m, nil
+	}
+	found, err := v.remediators()
+	if err := cmp.Or(err, stopIf(found.StopsReboots())); err != nil {
+		return m, err
 	}
 	in := s.inspector(v, roster.Holder, roster.Timeouts, setOf(roster.Shunned))
 	if m.Obstacles = in.obstacles(ctx, Run{Holder: roster.Holder, Subject: judge.Subject{Clique: roster.Clique}, Excuse: probe}); len(m.Obstacles) > 0 {

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/judge"
@@ -34,15 +36,18 @@ func (s *Site) guard(found judge.Remediators, nodes []judge.Node) judge.Guard {
 }
 
 // planGuard adds to a run's plan its window, and what the remediators have against it.
-func (s *Site) planGuard(v view, intent Intent, run *Run, plan *api.Plan) {
+func (s *Site) planGuard(v view, intent Intent, run *Run, plan *api.Plan) error {
 	if loan := intent.Request.Loan; loan != nil && !loan.Guarded {
-		return
+		return nil
 	}
 	var members []judge.Node
 	for _, name := range run.Subject.Members {
 		members = append(members, v.Nodes[name])
 	}
-	found := v.remediators()
+	found, err := v.remediators()
+	if err != nil {
+		return err
+	}
 	run.Guard = s.guard(found, members)
 	held, warnings := found.Held(members, run.Subject.Node)
 	plan.Findings = slices.Concat(plan.Findings, found.StopsReboots(), held)
@@ -50,10 +55,21 @@ func (s *Site) planGuard(v view, intent Intent, run *Run, plan *api.Plan) {
 	if intent.RebootOnly || !run.Guard.Needed() {
 		run.Guard.Marks = nil
 	}
-	if len(run.Guard.Marks) == 0 && run.Guard.Breaker == (judge.BreakerSite{}) {
+	if run.Guard.Idle() {
 		run.Guard = judge.Guard{}
 	}
-	plan.Marks = run.Guard.Describe()
+	if plan.Marks = run.Guard.Describe(); len(plan.Marks) > 0 {
+		plan.Findings = append(plan.Findings, v.mayNotMark()...)
+	}
+	return nil
+}
+
+func (s *Site) mayNotMark(ctx context.Context) []api.Finding {
+	denied, _ := s.cluster.Denied(ctx, cluster.Homes{}.Permissions(cluster.Marking)) // if the cluster will not say, its refusal will
+	if len(denied) == 0 {
+		return nil
+	}
+	return []api.Finding{forbiddenTo(cmp.Or(s.cluster.User(ctx), "the kubeconfig's user"), denied)}
 }
 
 // Cover is the window that a run, or a rack, needs from now until its verdict.
@@ -77,7 +93,11 @@ func (s *Site) requireWindow(ctx context.Context, run Run) error {
 
 // requireClosedBreaker reads the breaker again, since it is evaluated late.
 func (s *Site) requireClosedBreaker(ctx context.Context, run Run) error {
-	return stopIf(run.Guard.Breaker.Stops(s.cluster.Breaker(ctx, run.Guard.Breaker)))
+	breaker, err := s.cluster.Breaker(ctx, run.Guard.Breaker)
+	if err != nil {
+		return err
+	}
+	return stopIf(run.Guard.Breaker.Stops(breaker))
 }
 
 // WarnOfWindows gives a check the warnings that concern the whole cluster:

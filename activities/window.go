@@ -73,7 +73,7 @@ func (s *Site) windowBrief(ctx context.Context, request api.WindowRequest) (Wind
 	if err != nil {
 		return WindowBrief{}, err
 	}
-	found := s.cluster.Remediators(ctx)
+	found, _ := s.cluster.Remediators(ctx) // what is unknown is marked against, and warned of
 	guard := s.guard(found, nodes)
 
 	w := api.NewWindow("").In(api.WindowPlanned, "", "a window can be opened")
@@ -91,7 +91,7 @@ func (s *Site) windowBrief(ctx context.Context, request api.WindowRequest) (Wind
 	if len(guard.Marks) == 0 {
 		findings = append(findings, api.Finding{Reason: api.InvalidRequest, Message: "there is no mark to set", Fix: "set maintenance.labels or maintenance.annotations"})
 	}
-	if len(findings) > 0 {
+	if findings = append(findings, s.mayNotMark(ctx)...); len(findings) > 0 {
 		w = StoppedWindow(w, api.WindowPlanned, findings)
 	}
 	return WindowBrief{Window: w, Cover: Cover{ClusterUID: identity.UID, Guard: guard, Scope: scope}, Searchable: s.searchable}, ctx.Err()
@@ -207,7 +207,8 @@ func (a *Activities) AwaitHealthy(ctx context.Context, in Closing) (back Handbac
 	for _, ailment := range ailments {
 		back.Unhealthy = append(back.Unhealthy, ailment.Node)
 	}
-	back.Warnings = append(judge.HandedBack(ailments), backlog(c.Guard.Breaker.Stops(a.site.cluster.Breaker(ctx, c.Guard.Breaker)))...)
+	breaker, _ := a.site.cluster.Breaker(ctx, c.Guard.Breaker) // one that is unread is warned of
+	back.Warnings = append(judge.HandedBack(ailments), backlog(c.Guard.Breaker.Stops(breaker))...)
 	return back, nil
 }
 

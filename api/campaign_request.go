@@ -132,6 +132,8 @@ type Assignment struct {
 	// Spared are the nodes of its cliques that were excluded.
 	Spared Packed[string] `json:"spared,omitempty"`
 	Orders Orders         `json:"orders,omitzero"`
+	// Warnings are those of the windows that it has closed.
+	Warnings []Warning `json:"warnings,omitempty"`
 	// Next is where in Trays the search for the next clique begins.
 	Next int `json:"next,omitempty"`
 	// TellAll is true if the campaign wants news of trays that passed, too.

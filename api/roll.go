@@ -47,9 +47,10 @@ type RackRoll struct {
 	RunID   string `json:"run_id,omitempty"`
 	Running bool   `json:"running,omitempty"`
 	// Message says what it is waiting for, or why it stopped.
-	Message   string   `json:"message,omitempty"`
-	Trays     []Tray   `json:"trays"`
-	Leftovers []string `json:"leftovers,omitempty"`
+	Message   string    `json:"message,omitempty"`
+	Trays     []Tray    `json:"trays"`
+	Warnings  []Warning `json:"warnings,omitempty"`
+	Leftovers []string  `json:"leftovers,omitempty"`
 }
 
 // Tray is one selected node of a campaign.

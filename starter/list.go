@@ -12,7 +12,7 @@ import (
 )
 
 // runTypes are the workflows that somebody would call a run.
-var runTypes = []string{api.CertifyNodeWorkflow, api.RebootNodeWorkflow, api.QualifyFleetWorkflow, api.QualifyRackWorkflow}
+var runTypes = []string{api.CertifyNodeWorkflow, api.RebootNodeWorkflow, api.QualifyFleetWorkflow, api.QualifyRackWorkflow, api.MaintenanceWindowWorkflow}
 
 // List returns up to limit runs, the unfinished ones first and then the newest.
 // A campaign counts as one.

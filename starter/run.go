@@ -35,12 +35,17 @@ type Result struct {
 	Report *api.Report
 	// Campaign is set in its place for a run on racks.
 	Campaign *api.Campaign
+	// Window is set in its place for a maintenance window.
+	Window *api.Window
 	// Unserved is true if no worker answered, and the history was read instead.
 	Unserved bool
 }
 
 // Running reports whether the run has yet to finish.
 func (r Result) Running() bool {
+	if r.Window != nil {
+		return r.Window.Running()
+	}
 	if r.Campaign != nil {
 		return r.Campaign.Running
 	}
@@ -49,6 +54,9 @@ func (r Result) Running() bool {
 
 // Verdict is the run's verdict, which is [api.Error] while it goes on.
 func (r Result) Verdict() api.Verdict {
+	if r.Window != nil {
+		return r.Window.Verdict
+	}
 	if r.Campaign != nil {
 		return r.Campaign.Verdict
 	}
@@ -57,6 +65,9 @@ func (r Result) Verdict() api.Verdict {
 
 // Reason says why the run did not pass, or why a campaign ended early.
 func (r Result) Reason() api.Reason {
+	if r.Window != nil {
+		return r.Window.Reason
+	}
 	if r.Campaign != nil {
 		return r.Campaign.Reason
 	}
@@ -65,6 +76,9 @@ func (r Result) Reason() api.Reason {
 
 // StartedAt is when the run began.
 func (r Result) StartedAt() api.Time {
+	if r.Window != nil {
+		return r.Window.StartedAt
+	}
 	if r.Campaign != nil {
 		return r.Campaign.StartedAt
 	}
@@ -123,6 +137,9 @@ func (r *Run) Progress(ctx context.Context) (Result, error) {
 	if !now.Running {
 		return r.result(ctx)
 	}
+	if r.IsWindow() {
+		return now.windowProgress(ctx)
+	}
 	report, served, err := progress[api.Report](ctx, now)
 	if err == nil && report.RunID == "" {
 		report = api.NewReport(r.ID, "")
@@ -133,6 +150,9 @@ func (r *Run) Progress(ctx context.Context) (Result, error) {
 func (r *Run) result(ctx context.Context) (Result, error) {
 	if r.IsCampaign() {
 		return r.campaign(ctx)
+	}
+	if r.IsWindow() {
+		return r.windowResult(ctx)
 	}
 	report, cut, err := outcome[api.Report](ctx, r)
 	if cut != nil {

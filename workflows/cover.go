@@ -129,3 +129,22 @@ func (t *trial) closeWindow(ctx workflow.Context) {
 	t.window.handBack(ctx, t.window.Guard.Monitored && t.seen().PostReboot.NodeRegistered)
 	t.report.Warnings = append(t.report.Warnings, t.window.warnings...)
 }
+
+func (r *rack) openWindow(ctx workflow.Context) error {
+	r.window = cover{Cover: r.muster.Run.Cover(workflow.Now(ctx))}
+	return r.window.open(ctx, r.muster.Run.Subject.Members)
+}
+
+// closeWindow waits once a turn, for all the trays that it rebooted.
+func (r *rack) closeWindow(ctx workflow.Context) {
+	var rebooted, down bool
+	for _, t := range r.Trays {
+		if slices.Contains(r.muster.Ready, t.Node) {
+			rebooted, down = rebooted || t.Rebooted, down || t.Down
+		}
+	}
+	// Each tray has prolonged the marks.
+	r.window.Expires, r.window.warnings = r.muster.Run.Cover(workflow.Now(ctx)).Expires, r.Warnings
+	r.window.handBack(ctx, r.window.Guard.Monitored && rebooted && !down)
+	r.Warnings, r.window = r.window.warnings, cover{}
+}

@@ -30,6 +30,7 @@ type rack struct {
 
 	clique string            // of this turn
 	muster activities.Muster // likewise
+	window cover             // likewise
 	// mayHold is false only once the rack knows that it has nothing in the cluster.
 	mayHold   bool
 	leftovers []string
@@ -53,7 +54,7 @@ func newRack(ctx workflow.Context, request api.RackRequest) *rack {
 func (r *rack) progress() (api.Roll, error) {
 	return tally.Judge(api.Roll{
 		RunID: r.Holder.Workflow, Running: !r.done, Paused: r.Orders.Paused && !r.done,
-		Racks: []api.RackRoll{{Name: r.request.Rack, RunID: r.id, Running: !r.done, Message: r.message, Trays: r.Trays, Leftovers: r.leftovers}},
+		Racks: []api.RackRoll{{Name: r.request.Rack, RunID: r.id, Running: !r.done, Message: r.message, Trays: r.Trays, Warnings: r.Warnings, Leftovers: r.leftovers}},
 	}), nil
 }
 
@@ -114,6 +115,7 @@ func (r *rack) takeTurn(ctx workflow.Context) {
 	if err == nil {
 		err = r.testTrays(ctx)
 	}
+	r.closeWindow(ctx)
 	r.tearDown(ctx)
 	if err != nil && ctx.Err() == nil {
 		r.overcome(ctx, judge.Lead(findingsOf(err)))
@@ -129,6 +131,7 @@ func (r *rack) setUp(ctx workflow.Context) error {
 	for _, step := range []func(workflow.Context) error{
 		r.removeLeftovers,
 		r.lockClique,
+		r.openWindow,
 		r.createProbe,
 	} {
 		if err := step(ctx); err != nil {

@@ -49,7 +49,7 @@ func (r *rack) test(ctx workflow.Context, t *api.Tray) (adopted bool) {
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	}), api.CertifyNodeWorkflow, api.NodeRequest{
 		Node: t.Node, Members: r.muster.Run.Subject.Members, Timeouts: r.request.Timeouts, Until: r.request.Until, ClusterUID: r.request.ClusterUID,
-		Loan: &api.Loan{Holder: r.Holder, Clique: r.clique, SharedUUID: t.SharedUUID},
+		Loan: &api.Loan{Holder: r.Holder, Clique: r.clique, SharedUUID: t.SharedUUID, Guarded: !r.muster.Run.Guard.Idle()},
 	})
 	report, err := resultOf[api.Report](lasting(ctx), child)
 	if adopted = alreadyStarted(err); adopted {

@@ -48,6 +48,7 @@ func (a *app) check(ctx context.Context, request api.NodeRequest) error {
 	} else {
 		check.Nodes = a.site.PlanAll(ctx)
 	}
+	a.site.WarnOfWindows(ctx, &check)
 	if err := ctx.Err(); err != nil {
 		return err
 	}

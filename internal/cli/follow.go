@@ -105,12 +105,14 @@ func (f *follower) poll(ctx context.Context) {
 func (f *follower) show(result starter.Result) {
 	if result.Unserved && !f.serving {
 		f.live.Notice(unserved(f.run))
+	} else if result.Window != nil && result.Running() {
+		f.live.Notice(result.Window.Message)
 	} else {
 		f.live.Notice("")
 	}
 	if result.Campaign != nil {
 		f.live.Campaign(*result.Campaign, time.Now())
-	} else {
+	} else if result.Report != nil {
 		f.live.Run(*result.Report, time.Now())
 	}
 }
@@ -157,6 +159,9 @@ func (f *follower) leave(ctx context.Context) error {
 		fate = "stands still until it is served again"
 	}
 	how := fmt.Sprintf("repeat this command or run `rejoin resume %s` to attach, or `rejoin cancel %s` to end it", f.run.ID, f.run.ID)
+	if f.run.IsWindow() {
+		how = fmt.Sprintf("`rejoin maintain --end %s` closes it", f.run.ID)
+	}
 	if err != nil {
 		return trouble{api.Finding{Reason: api.StillRunning, Message: fmt.Sprintf("the run %s %s", f.run.ID, fate), Fix: how}}
 	}

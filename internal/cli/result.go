@@ -14,6 +14,9 @@ func printResult(p render.Printer, result starter.Result) error {
 	if result.Campaign != nil {
 		return p.Campaign(*result.Campaign)
 	}
+	if result.Window != nil {
+		return p.Window(*result.Window)
+	}
 	return p.Report(*result.Report)
 }
 
@@ -73,6 +76,9 @@ func (a *app) kept(id string) (starter.Result, error) {
 	if err = json.Unmarshal(text, result.Report); err == nil && result.Report.Schema == api.CampaignSchema {
 		result = starter.Result{Campaign: new(api.Campaign)}
 		err = json.Unmarshal(text, result.Campaign)
+	} else if err == nil && result.Report.Schema == api.WindowSchema {
+		result = starter.Result{Window: new(api.Window)}
+		err = json.Unmarshal(text, result.Window)
 	}
 	if err != nil {
 		return starter.Result{}, fmt.Errorf("the saved report of %s is damaged: %w", id, err)

@@ -35,7 +35,11 @@ func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err er
 			release()
 		}
 	}()
-	if err := a.openRebootableSite(); err != nil {
+	open := a.openRebootableSite
+	if run.IsWindow() {
+		open = a.openSite // it may have no inventory
+	}
+	if err := open(); err != nil {
 		return false, err
 	}
 	// The run would stop by itself in the wrong cluster, and could not clean up.

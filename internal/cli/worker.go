@@ -61,7 +61,7 @@ func (a *app) work(ctx context.Context) error {
 		a.say("Temporal UI: %s", ui)
 	}
 	a.say("serving the task queue %q of the namespace %q at %s", queue, a.backend.Namespace(), a.backend.Address())
-	<-ctx.Done()
+	a.sweepWindows(ctx)
 	return nil
 }
 

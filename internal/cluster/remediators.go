@@ -23,9 +23,10 @@ var (
 )
 
 // Remediators looks for all that may act on a node that looks broken. What it
-// cannot read, it reports as unknown.
-func (c *Client) Remediators(ctx context.Context) judge.Remediators {
-	r := judge.Remediators{Unread: map[judge.Product]string{}}
+// cannot read, it reports as unknown. If that hides the breaker and another
+// try may show it, there is an error as well.
+func (c *Client) Remediators(ctx context.Context) (r judge.Remediators, passing error) {
+	r = judge.Remediators{Unread: map[judge.Product]string{}}
 	unread := func(err error, products ...judge.Product) {
 		for i := 0; err != nil && i < len(products); i++ {
 			r.Unread[products[i]] = err.Error()
@@ -36,6 +37,7 @@ func (c *Client) Remediators(ctx context.Context) judge.Remediators {
 		return program(judge.KindDeployment, o, o.Spec.Template.Spec)
 	}).all(ctx)
 	unread(err, judge.NVSentinel, judge.Autoscaler, judge.Karpenter)
+	passing = unlessForbidden(err)
 	sets, err := sourceOf(apps.DaemonSets(metav1.NamespaceAll), func(o *appsv1.DaemonSet) judge.Program {
 		return program(judge.KindDaemonSet, o, o.Spec.Template.Spec)
 	}).all(ctx)
@@ -50,14 +52,21 @@ func (c *Client) Remediators(ctx context.Context) judge.Remediators {
 	r.HealthChecks = len(checks)
 
 	if p, found := r.Find(judge.NVSentinel); found {
-		r.Sentinel.Breaker = c.Breaker(ctx, r.BreakerSite())
+		r.Sentinel.Breaker, passing = c.Breaker(ctx, r.BreakerSite())
 		if r.Sentinel.RuleSets, err = c.ruleSets(ctx, p.Namespace); err != nil {
 			r.Sentinel.RulesUnread = err.Error()
 		}
 		r.Repairs, err = c.repairs(ctx)
 		unread(err, "NVSentinel's janitor")
 	}
-	return r
+	return r, passing
+}
+
+func unlessForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
 }
 
 func program(kind string, object metav1.Object, pod corev1.PodSpec) judge.Program {
@@ -96,19 +105,20 @@ func (c *Client) repairs(ctx context.Context) (map[string]judge.Ref, error) {
 }
 
 // Breaker reads NVSentinel's circuit breaker afresh, under either of its names.
-func (c *Client) Breaker(ctx context.Context, at judge.BreakerSite) judge.Breaker {
+// If it is unread and another try may show it, there is an error as well.
+func (c *Client) Breaker(ctx context.Context, at judge.BreakerSite) (_ judge.Breaker, passing error) {
 	if at.Namespace == "" {
-		return judge.Breaker{}
+		return judge.Breaker{}, nil
 	}
 	for _, name := range []string{"circuit-breaker", "fault-quarantine-circuit-breaker"} {
 		switch data, err := c.configMap(ctx, at.Namespace, name); {
 		case err == nil:
-			return judge.Breaker{Status: data["status"]}
+			return judge.Breaker{Status: data["status"]}, nil
 		case !apierrors.IsNotFound(err):
-			return judge.Breaker{Unread: err.Error()}
+			return judge.Breaker{Unread: err.Error()}, unlessForbidden(err)
 		}
 	}
-	return judge.Breaker{}
+	return judge.Breaker{}, nil
 }
 
 func (c *Client) configMap(ctx context.Context, namespace, name string) (map[string]string, error) {

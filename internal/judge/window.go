@@ -88,6 +88,9 @@ func (g Guard) Needed() bool {
 	return slices.ContainsFunc(g.Marks, func(m Mark) bool { return g.Monitored || m != notManaged })
 }
 
+// Idle reports whether g has neither a mark to set nor a breaker to read.
+func (g Guard) Idle() bool { return len(g.Marks) == 0 && g.Breaker == BreakerSite{} }
+
 // Describe lists the marks.
 func (g Guard) Describe() []string { return texts(g.Marks) }
 

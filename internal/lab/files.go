@@ -73,9 +73,10 @@ func (l *Lab) config(namespace string, timeout time.Duration) Config {
 func (c Config) Write(dir string) error {
 	settings := fields{
 		"kubeconfig": KubeconfigFile, "inventory": InventoryFile, "state_dir": StateDir, "namespace": c.Namespace,
-		"ui":       fields{"listen": "127.0.0.1:0"},
-		"bmc":      fields{"username": redfish.Username, "password_file": PasswordFile},
-		"timeouts": c.Timeouts, "settle": c.Settle, "slow_after": c.SlowAfter,
+		"ui":          fields{"listen": "127.0.0.1:0"},
+		"bmc":         fields{"username": redfish.Username, "password_file": PasswordFile},
+		"maintenance": fields{"quiet": time.Second},
+		"timeouts":    c.Timeouts, "settle": c.Settle, "slow_after": c.SlowAfter,
 	}
 	maps.Copy(settings, c.Extra)
 	config, err := yaml.Marshal(settings)

@@ -53,7 +53,7 @@ func enterRack(c *api.Campaign, rack api.RackRoll, reports map[string]api.Report
 		message = cmp.Or(message, sum.message())
 	}
 	c.Racks = append(c.Racks, api.Rack{Name: rack.Name, Verdict: sum.verdict(), Message: message, Summary: sum.Summary, Trays: names})
-	c.Leftovers = append(c.Leftovers, rack.Leftovers...)
+	c.Warnings, c.Leftovers = append(c.Warnings, rack.Warnings...), append(c.Leftovers, rack.Leftovers...)
 }
 
 func enterTray(c *api.Campaign, rack string, t *api.Tray, reports map[string]api.Report) {
