@@ -13,7 +13,7 @@ import (
 )
 
 // expiry is the timeout of a stage that is meant to fail.
-const expiry = 15 * time.Second
+const expiry = 20 * time.Second
 
 // Scenario is one situation and its right result.
 type Scenario struct {
