@@ -6,7 +6,7 @@ TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rejoin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
 
-.PHONY: bench build demo test lint
+.PHONY: bench build demo test lint chaos histories
 
 # bin/rejoin and bin/rejoin-lab.
 build:
@@ -29,6 +29,17 @@ test:
 # ARGS='--only dry-run' takes one, and ARGS=--help lists the sizes.
 bench: build
 	go run ./internal/bench $(ARGS)
+
+# Kills runs at random moments. It takes minutes, so CI leaves it out.
+KILLS ?= 200
+SEED  ?= 1
+chaos:
+	go test -v -count=1 -timeout 35m ./internal/e2e -run '^TestChaos$$' -chaos.kills $(KILLS) -chaos.seed $(SEED)
+
+# Records, in the lab, the histories that ./workflows replays.
+histories:
+	mkdir -p workflows/testdata/histories
+	go test -count=1 -timeout 15m ./internal/e2e -run '^TestRecordHistories$$' -histories $(CURDIR)/workflows/testdata/histories
 
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	go vet ./...
