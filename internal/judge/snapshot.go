@@ -58,7 +58,7 @@ type Meta struct {
 	SpecWrites  []Write // by those who own a part of its spec
 }
 
-func (m Meta) meta() Meta { return m }
+func (m *Meta) ref() *Ref { return &m.Ref }
 
 // Write is a field manager's latest write, on the API server's clock.
 type Write struct {
@@ -135,6 +135,23 @@ func (s Snapshot) domain(uid string) (Domain, bool) {
 	return first(s.Domains, func(d Domain) bool { return d.UID == uid })
 }
 
+// object finds a claim, a template, a domain or a controller.
+func (s Snapshot) object(ref Ref) (Meta, bool) {
+	switch ref.Kind {
+	case KindClaim:
+		claim, ok := named(s.Claims, ref)
+		return claim.Meta, ok
+	case KindTemplate:
+		return named(s.Templates, ref)
+	case KindDomain:
+		domain, ok := named(s.Domains, ref)
+		return domain.Meta, ok
+	default:
+		controller, ok := named(s.Controllers, ref)
+		return controller.Meta, ok
+	}
+}
+
 // BootID is the boot ID that the named node reports, if it is there.
 func (s Snapshot) BootID(name string) string {
 	node, _ := s.node(name)
@@ -148,8 +165,17 @@ func first[T any](items []T, match func(T) bool) (found T, ok bool) {
 	return found, false
 }
 
-func named[T interface{ meta() Meta }](items []T, ref Ref) (T, bool) {
-	return first(items, func(item T) bool { return item.meta().Ref == ref })
+// named copies only what it finds: a campaign looks through every rack's claims.
+func named[T any, P interface {
+	*T
+	ref() *Ref
+}](items []T, ref Ref) (found T, ok bool) {
+	for i := range items {
+		if own := P(&items[i]).ref(); own.Name == ref.Name && *own == ref {
+			return items[i], true
+		}
+	}
+	return found, false
 }
 
 func filter[T any](items []T, keep func(T) bool) (kept []T) {

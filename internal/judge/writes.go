@@ -114,15 +114,11 @@ func (s scene) signatures() (all []Fingerprint) {
 }
 
 // watched lists the objects that nobody may restart or recreate by hand.
-func (s scene) watched() []Meta {
-	refs := appendNew(s.Watched, s.underTest()...)
-	all := slices.Concat(metas(s.now.Controllers), metas(s.now.Domains), s.now.Templates, metas(s.now.Claims))
-	return filter(all, func(m Meta) bool { return slices.Contains(refs, m.Ref) && !m.Terminating })
-}
-
-func metas[T interface{ meta() Meta }](items []T) (all []Meta) {
-	for _, item := range items {
-		all = append(all, item.meta())
+func (s scene) watched() (all []Meta) {
+	for _, ref := range appendNew(s.Watched, s.underTest()...) {
+		if m, ok := s.now.object(ref); ok && !m.Terminating {
+			all = append(all, m)
+		}
 	}
 	return all
 }
