@@ -10,8 +10,10 @@ import (
 	"go.temporal.io/sdk/temporal"
 )
 
-// heartbeat is how often an activity says that its worker is alive.
-const heartbeat = 5 * time.Second
+// heartbeat is how often an activity says that its worker is alive. Each beat
+// is a write to Temporal's database, and the SDK ends an activity whose beat
+// takes this long, so shorter ones turn a slow server into a storm of retries.
+const heartbeat = 10 * time.Second
 
 // lifeline keeps up every activity's heartbeat, and ends the activity when the
 // worker stops, so that the next worker need not wait for a timeout.
