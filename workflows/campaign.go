@@ -153,7 +153,7 @@ func (c *campaign) startRack(ctx workflow.Context, rack api.RackRoll) workflow.F
 		assignment.Spared = append(assignment.Spared, c.spared[clique]...)
 	}
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: rack.RunID, StaticSummary: "Rack " + markdown(rack.Name), WaitForCancellation: true,
+		WorkflowID: rack.RunID, StaticSummary: "Rack " + brief(rack.Name), WaitForCancellation: true,
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, // so that it cleans up even after a Terminate
 	}), api.QualifyRackWorkflow, api.RackRequest{
 		Rack: rack.Name, MaxFailures: plan.MaxFailures, Timeouts: plan.Timeouts, Until: c.request.Until, ClusterUID: plan.Cluster.UID, Assignment: assignment,

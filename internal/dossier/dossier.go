@@ -41,6 +41,12 @@ func (r Reader) Campaign(ctx context.Context, id string) (api.Campaign, error) {
 		return api.Campaign{}, err
 	}
 	roll := root.value
+	// The saved report is quicker to read, and whole even if Temporal has dropped the first trays.
+	if root.closed && root.cut == nil {
+		if c, ok := r.saved(id); ok && c.FinishedAt.Equal(roll.FinishedAt.Time) {
+			return c, nil
+		}
+	}
 	if roll.RunID == "" { // no worker has begun it
 		roll.RunID, roll.Running = id, true
 	}

@@ -89,8 +89,10 @@ func (s Survey) Members(request api.NodeRequest) []string {
 }
 
 func (s Survey) membersFit(request api.NodeRequest, target Node, members []string) (all []api.Finding) {
-	if _, ok := s.Domain(DomainRef(request.Domain)); request.Domain != "" && !ok {
-		return []api.Finding{block(api.DomainNotFormed, "check the name against: kubectl get computedomains -A", "there is no ComputeDomain %s", request.Domain)}
+	if request.Domain != "" {
+		if _, ok := s.Domain(DomainRef(request.Domain)); !ok {
+			return []api.Finding{block(api.DomainNotFormed, "check the name against: kubectl get computedomains -A", "there is no ComputeDomain %s", request.Domain)}
+		}
 	}
 	if target.Clique() == "" {
 		return nil

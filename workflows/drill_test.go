@@ -1,0 +1,236 @@
+package workflows_test
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/testsuite"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/workflows"
+)
+
+const trayTime = 10 * time.Minute
+
+// A drill runs the campaign's and the racks' real workflows under the SDK's
+// test suite. Trays and activities are stand-ins, and weigh what they add to
+// each history.
+type drill struct {
+	*testsuite.TestWorkflowEnvironment
+	t     *testing.T
+	racks []api.RackRoll
+	// trouble gives the reason for which an attempt on a node does not pass, if any.
+	trouble func(node string) api.Reason
+	// obstacle says what a clique has to wait for, if anything.
+	obstacle func(clique string) api.Reason
+
+	mu        sync.Mutex
+	rebooted  []string
+	members   map[string][]string // by tray
+	held      map[string]string   // cliques, by rack
+	told      []activities.Event
+	histories map[string]*history
+	longest   history
+	payload   int // the largest
+}
+
+type history struct{ events, bytes int }
+
+// fleetOf makes names that are as long, and as hard to compress, as a cloud's.
+func fleetOf(nodes, perRack, perClique int) (racks []api.RackRoll) {
+	for i := range nodes {
+		if i%perRack == 0 {
+			racks = append(racks, api.RackRoll{Name: fmt.Sprint("r", len(racks))})
+		}
+		rack := &racks[len(racks)-1]
+		rack.Trays = append(rack.Trays, api.Tray{Node: node(i), Clique: fmt.Sprintf("%.18x.1", sha256.Sum256(fmt.Append(nil, i/perClique))), State: api.TrayPlanned})
+	}
+	return racks
+}
+
+func node(i int) string {
+	return fmt.Sprintf("n%d-%.8x.us-west-2.compute.internal", i, sha256.Sum256(fmt.Append(nil, "node", i)))
+}
+
+func newDrill(t *testing.T, racks []api.RackRoll) *drill {
+	var suite testsuite.WorkflowTestSuite
+	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
+	none := func(string) api.Reason { return "" }
+	d := &drill{
+		TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t, racks: racks, trouble: none, obstacle: none,
+		members: map[string][]string{}, held: map[string]string{}, histories: map[string]*history{},
+	}
+	d.SetTestTimeout(time.Minute)
+	d.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
+	d.RegisterWorkflowWithOptions(d.rack, workflow.RegisterOptions{Name: api.QualifyRackWorkflow})
+	d.RegisterWorkflowWithOptions(d.tray, workflow.RegisterOptions{Name: api.CertifyNodeWorkflow})
+	standIn(d, "PlanFleet", d.plan)
+	standIn(d, "MusterClique", d.muster)
+	standIn(d, "LockClique", func(run activities.Run) bool { d.held[run.Holder.Rack] = run.Subject.Clique; return true })
+	standIn(d, "CreateProbe", func(activities.Run) bool { return true })
+	standIn(d, "AwaitClique", func(activities.Roster) bool { return true })
+	standIn(d, "CleanUp", func(leaving activities.Departure) (_ activities.Aftermath) {
+		delete(d.held, leaving.Holder.Rack)
+		return
+	})
+	standIn(d, "ReadFate", func(activities.Departure) (_ activities.Fate) { return })
+	standIn(d, "Notify", func(n activities.Notice) []api.Warning { d.told = append(d.told, n.Event); return nil })
+	standIn(d, "SaveCampaign", func(api.Roll) bool { return true })
+	d.RegisterActivityWithOptions(d.relay, activity.RegisterOptions{Name: "RelayOrders"})
+	return d
+}
+
+func standIn[In, Out any](d *drill, name string, answer func(In) Out) {
+	d.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		out := answer(in)
+		d.weigh(activity.GetInfo(ctx).WorkflowExecution.ID, 6, in, out)
+		return out, nil
+	}, activity.RegisterOptions{Name: name})
+}
+
+// weigh adds to a history, supposing that no two things share a workflow task.
+func (d *drill) weigh(id string, events int, payloads ...any) {
+	if d.histories[id] == nil {
+		d.histories[id] = new(history)
+	}
+	h := d.histories[id]
+	h.events, h.bytes = h.events+events, h.bytes+200*events
+	for _, payload := range payloads {
+		text, _ := json.Marshal(payload)
+		h.bytes, d.payload = h.bytes+len(text), max(d.payload, len(text))
+	}
+	d.longest = history{max(d.longest.events, h.events), max(d.longest.bytes, h.bytes)}
+}
+
+func (d *drill) locked(f func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	f()
+}
+
+func (d *drill) plan(intent activities.FleetIntent) activities.FleetBrief {
+	plan := api.FleetPlan{Racks: d.racks, Parallel: intent.Request.Parallel, MaxFailures: intent.Request.MaxFailures}
+	plan.Reboots = len(plan.Planned())
+	return activities.FleetBrief{Plan: plan}
+}
+
+func (d *drill) muster(roster activities.Roster) (m activities.Muster) {
+	if reason := d.obstacle(roster.Clique); reason != "" {
+		return activities.Muster{Obstacles: []api.Finding{{Reason: reason, Message: strings.Repeat("train/llm-0 ", 20)}}}
+	}
+	m.Ready, m.Run.Holder, m.Run.Subject.Clique = roster.Trays, roster.Holder, roster.Clique
+	m.Run.Subject.Members = slices.Concat(roster.Trays, []string{"without"}, roster.Shunned)
+	return m
+}
+
+func (d *drill) relay(_ context.Context, racks []string, orders api.Orders) error {
+	d.RegisterDelayedCallback(func() {
+		for _, id := range racks {
+			_ = d.SignalWorkflowByID(id, activities.OrdersSignal, orders) // it may have finished
+		}
+	}, time.Millisecond)
+	return nil
+}
+
+// rack continues as new in place, which the test suite does not do for a child.
+func (d *drill) rack(ctx workflow.Context, request api.RackRequest) (api.Roll, error) {
+	info := workflow.GetInfo(ctx)
+	d.locked(func() { d.weigh(info.ParentWorkflowExecution.ID, 9, request) })
+	for {
+		roll, err := workflows.QualifyRack(ctx, request)
+		anew, continues := errors.AsType[*workflow.ContinueAsNewError](err)
+		if !continues {
+			d.locked(func() { d.weigh(info.ParentWorkflowExecution.ID, 0, rollIn(roll, err)) })
+			return roll, err
+		}
+		if err := converter.GetDefaultDataConverter().FromPayloads(anew.Input, &request); err != nil {
+			return roll, err
+		}
+		d.locked(func() {
+			delete(d.histories, info.WorkflowExecution.ID)
+			d.weigh(info.WorkflowExecution.ID, 4, request)
+		})
+	}
+}
+
+func (d *drill) tray(ctx workflow.Context, request api.NodeRequest) (api.Report, error) {
+	report := api.NewReport("tray", request.Node)
+	report.Verdict, report.Reason, report.Message = api.Pass, d.trouble(request.Node), request.Node+" has an outcome of the usual length, which is some hundred bytes"
+	switch report.Reason {
+	case "":
+	case api.DomainNotReady, api.RebootNotConfirmed:
+		report.Verdict = api.Fail
+	default:
+		report.Verdict = report.Reason.Verdict()
+	}
+	d.locked(func() {
+		const reportBytes, newsEvents = 8 << 10, 5
+		d.weigh(workflow.GetInfo(ctx).ParentWorkflowExecution.ID, 9+newsEvents, request, strings.Repeat("r", reportBytes))
+		if report.Verdict == api.Pass || report.Verdict == api.Fail {
+			report.RebootRequestedAt, report.PostReboot.NodeRegistered = api.At(workflow.Now(ctx)), report.Reason != api.RebootNotConfirmed
+			d.rebooted, d.members[request.Node] = append(d.rebooted, request.Node), request.Members
+		}
+	})
+	if report.RebootRequestedAt.IsZero() {
+		_ = workflow.Sleep(ctx, time.Second)
+	} else if workflow.Sleep(ctx, trayTime) != nil {
+		report.Verdict, report.Reason = api.Error, api.Cancelled
+	}
+	if report.Verdict == api.Pass {
+		return report, nil
+	}
+	return api.Report{}, temporal.NewNonRetryableApplicationError("no pass", string(report.Verdict), nil, report)
+}
+
+func rollIn(roll api.Roll, err error) api.Roll {
+	if failure, failed := errors.AsType[*temporal.ApplicationError](err); failed {
+		_ = failure.Details(&roll)
+	}
+	return roll
+}
+
+func (d *drill) run(request api.FleetRequest) (roll api.Roll) {
+	request.All = true
+	d.ExecuteWorkflow(workflows.QualifyFleet, request)
+	roll = rollIn(roll, d.GetWorkflowError())
+	if d.GetWorkflowError() == nil {
+		require.NoError(d.t, d.GetWorkflowResult(&roll))
+	}
+	require.NotEmpty(d.t, roll.Verdict, "%v", d.GetWorkflowError())
+	require.Equal(d.t, roll.Success, d.GetWorkflowError() == nil)
+	require.Empty(d.t, d.held, "every rack cleans up before the campaign ends")
+	return roll
+}
+
+// fates has a word for each tray, in order.
+func fates(roll api.Roll) (words []string) {
+	for _, rack := range roll.Racks {
+		for _, t := range rack.Trays {
+			if t.Verdict == api.Pass {
+				words = append(words, "pass")
+			} else {
+				words = append(words, string(t.Finding.Reason))
+			}
+		}
+	}
+	return words
+}

@@ -1,0 +1,133 @@
+package workflows_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/api"
+)
+
+func troubles(byTray map[int]api.Reason) func(string) api.Reason {
+	byNode := map[string]api.Reason{}
+	for i, reason := range byTray {
+		byNode[node(i)] = reason
+	}
+	return func(name string) api.Reason { return byNode[name] }
+}
+
+func TestBlastRadius(t *testing.T) {
+	for name, c := range map[string]struct {
+		troubles    map[int]api.Reason
+		maxFailures int
+		want        string
+	}{
+		"a failure stops nothing": {map[int]api.Reason{0: api.DomainNotReady}, 3,
+			"domain_not_ready pass pass pass pass pass pass pass pass"},
+		"a tray that stays down stops its rack": {map[int]api.Reason{0: api.RebootNotConfirmed}, 3,
+			"reboot_not_confirmed rack_stopped rack_stopped pass pass pass pass pass pass"},
+		"failures add up over racks": {map[int]api.Reason{0: api.DomainNotReady, 5: api.DomainNotReady}, 2,
+			"domain_not_ready pass pass pass pass domain_not_ready max_failures max_failures max_failures"},
+		"a refused password stops its rack, and two the campaign": {map[int]api.Reason{0: api.BMCAuth, 4: api.BMCAuth}, 3,
+			"bmc_auth bmc_auth bmc_auth pass bmc_auth bmc_auth bmc_auth bmc_auth bmc_auth"},
+		"a tripped breaker stops the campaign": {map[int]api.Reason{1: api.BreakerTripped}, 3,
+			"pass" + strings.Repeat(" breaker_tripped", 8)},
+		"a miswired BMC blocks one tray": {map[int]api.Reason{1: api.IdentityMismatch}, 1,
+			"pass identity_mismatch pass pass pass pass pass pass pass"},
+		"a probe that does not form is waited for once": {map[int]api.Reason{0: api.DomainNotFormed}, 1,
+			"domain_not_formed domain_not_formed domain_not_formed pass pass pass pass pass pass"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDrill(t, fleetOf(9, 3, 3))
+			d.trouble = troubles(c.troubles)
+			assert.Equal(t, c.want, strings.Join(fates(d.run(api.FleetRequest{Parallel: 1, MaxFailures: c.maxFailures})), " "))
+		})
+	}
+}
+
+func TestHaltReachesRacksThatAreAtWork(t *testing.T) {
+	d := newDrill(t, fleetOf(10, 5, 5))
+	d.trouble = troubles(map[int]api.Reason{0: api.DomainNotReady, 5: api.IdentityMismatch})
+	roll := d.run(api.FleetRequest{Parallel: 2, MaxFailures: 1})
+	assert.Equal(t, api.Summary{Fail: 1, Blocked: 1, Pass: 1, NotRun: 7}, roll.Summary, "the tray under way finishes")
+	assert.ElementsMatch(t, []activities.Event{activities.FirstFailure, activities.Halted, activities.Finished}, d.told)
+}
+
+func TestFailedTrayIsLeftOutOfEveryLaterProbeOfItsClique(t *testing.T) {
+	d := newDrill(t, fleetOf(4, 2, 4))
+	d.trouble = troubles(map[int]api.Reason{0: api.DomainNotReady})
+	d.run(api.FleetRequest{Parallel: 1, MaxFailures: 3})
+	assert.Equal(t, []string{node(2), node(3), "without", node(0)}, d.members[node(2)])
+}
+
+func TestBusyCliqueHoldsUpNoOtherOfItsRack(t *testing.T) {
+	racks := fleetOf(4, 4, 2)
+	d := newDrill(t, racks)
+	d.obstacle = func(clique string) api.Reason {
+		if clique == racks[0].Trays[0].Clique && len(d.rebooted) < 2 {
+			return api.DomainBusy
+		}
+		return ""
+	}
+	assert.True(t, d.run(api.FleetRequest{Parallel: 1, MaxFailures: 3}).Success)
+	assert.Equal(t, []string{node(2), node(3), node(0), node(1)}, d.rebooted)
+}
+
+func TestSteering(t *testing.T) {
+	type signals map[time.Duration]string
+	for name, c := range map[string]struct {
+		signals signals
+		want    string
+		takes   time.Duration
+	}{
+		"pause and resume": {signals{time.Minute: "pause", time.Hour: "resume"}, "pass pass pass pass", time.Hour + 3*trayTime},
+		"paused for good":  {signals{time.Minute: "pause"}, "pass expired expired expired", 24 * time.Hour},
+		"cancel":           {signals{trayTime + time.Minute: "cancel"}, "pass cancelled cancelled cancelled", trayTime + time.Minute},
+		"cancel a pause":   {signals{time.Minute: "pause", time.Hour: "cancel"}, "pass cancelled cancelled cancelled", time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDrill(t, fleetOf(4, 2, 2))
+			for after, name := range c.signals {
+				d.RegisterDelayedCallback(func() { d.SignalWorkflow(name, "anything") }, after)
+			}
+			began := d.Now()
+			d.SetStartTime(began)
+			roll := d.run(api.FleetRequest{Parallel: 1, MaxFailures: 3, Until: began.Add(24 * time.Hour)})
+			assert.Equal(t, c.want, strings.Join(fates(roll), " "))
+			assert.WithinDuration(t, began.Add(c.takes), roll.FinishedAt.Time, time.Minute)
+		})
+	}
+}
+
+// The limits are Temporal's own, less a margin for what a drill cannot see.
+func TestTenThousandNodesStayWithinTemporalsLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs ten thousand workflows")
+	}
+	const nodes = 10_000
+	for name, c := range map[string]struct{ nodes, perRack, busyTurns int }{
+		"racks of 18":                 {nodes, 18, 0},
+		"one huge rack":               {nodes, nodes, 0},
+		"busy and free by the minute": {18, 18, 5_000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDrill(t, fleetOf(c.nodes, c.perRack, 18))
+			d.obstacle = func(string) api.Reason {
+				if c.busyTurns--; c.busyTurns >= 0 {
+					return api.DomainBusy
+				}
+				return ""
+			}
+			roll := d.run(api.FleetRequest{Parallel: len(d.racks), MaxFailures: 3, Until: d.Now().Add(2 * nodes * trayTime)})
+			t.Logf("largest payload %d bytes; longest history %+v", d.payload, d.longest)
+			assert.Equal(t, api.Summary{Pass: c.nodes}, roll.Summary)
+			assert.Len(t, d.rebooted, c.nodes)
+			assert.Less(t, d.payload, 1<<20)
+			assert.Less(t, d.longest.events, 10_000)
+			assert.Less(t, d.longest.bytes, 20<<20)
+		})
+	}
+}
