@@ -6,7 +6,7 @@ TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rejoin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
 
-.PHONY: bench build demo test lint chaos histories
+.PHONY: bench build demo dist test lint chaos histories
 
 # bin/rejoin and bin/rejoin-lab.
 build:
@@ -17,6 +17,19 @@ demo: build
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
 	bin/rejoin-lab up --dir "$$dir" --trays 18 -- \
 		bin/rejoin --config "$$dir/rejoin.yaml" run gb200-r1-01 --yes
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+ARCHES  ?= amd64 arm64
+RELEASE  = go build -ldflags='-s -w -X github.com/rejoin/rejoin/internal/version.release=$(VERSION)'
+
+# Static Linux binaries, with and without the embedded Temporal server, and their checksums.
+dist:
+	rm -rf dist
+	for arch in $(ARCHES); do \
+		GOOS=linux GOARCH=$$arch $(RELEASE) -o dist/rejoin-linux-$$arch ./cmd/rejoin && \
+		GOOS=linux GOARCH=$$arch $(RELEASE) -tags slim -o dist/rejoin-slim-linux-$$arch ./cmd/rejoin || exit; \
+	done
+	cd dist && sha256sum rejoin-* > SHA256SUMS
 
 # The end-to-end tests go last and alone: a linker beside them would starve
 # the lab's control plane.
