@@ -78,14 +78,13 @@ func forbiddenTo(user string, denied []cluster.Permission) api.Finding {
 	if namespace := denied[0].Namespace; namespace != "" {
 		where, role = "in the namespace "+namespace, "a Role in "+namespace
 	}
-	object := func(p cluster.Permission) string { return strings.TrimSuffix(p.String()+"/"+p.Name, "/") }
 	var rules []string
-	for _, rule := range grouped(denied, object) {
-		verbs := make([]string, len(rule))
+	for _, rule := range grouped(denied, func(p cluster.Permission) string { return p.Verb }) {
+		objects := make([]string, len(rule))
 		for i, p := range rule {
-			verbs[i] = p.Verb
+			objects[i] = strings.TrimSuffix(p.String()+"/"+p.Name, "/")
 		}
-		rules = append(rules, strings.Join(verbs, ",")+" "+object(rule[0]))
+		rules = append(rules, rule[0].Verb+" "+strings.Join(objects, ", "))
 	}
 	return api.Finding{
 		Reason:  api.Forbidden,

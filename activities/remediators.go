@@ -54,6 +54,9 @@ func (s *Site) planGuard(v view, intent Intent, run *Run, plan *api.Plan) error 
 	plan.Warnings = slices.Concat(plan.Warnings, found.Unprotected(run.Guard.Marks, members), warnings)
 	if intent.RebootOnly || !run.Guard.Needed() {
 		run.Guard.Marks = nil
+	} else if s.config.Maintenance.Skip {
+		run.Guard.Marks = nil
+		plan.Warnings = append(plan.Warnings, api.Warning{Code: api.WarnUnprotected, Message: "maintenance.skip is set, so a remediator may act on the rebooting node"})
 	}
 	if run.Guard.Idle() {
 		run.Guard = judge.Guard{}

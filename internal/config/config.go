@@ -89,6 +89,7 @@ type Timeouts struct {
 
 // Maintenance shapes a maintenance window.
 type Maintenance struct {
+	Skip           bool // runs open no window
 	Labels         map[string]string
 	Annotations    map[string]string
 	HealthyTimeout time.Duration // longest wait for healthy nodes before it closes

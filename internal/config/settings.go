@@ -60,6 +60,7 @@ func (c *Config) settings() []setting {
 
 		{"maintenance.labels", "k8saas.nvidia.com/ManagedByNVSentinel=false", marks(&c.Maintenance.Labels, labelValue)},
 		{"maintenance.annotations", "", marks(&c.Maintenance.Annotations)},
+		{"maintenance.skip", "false", boolean(&c.Maintenance.Skip)},
 		{"maintenance.healthy_timeout", "15m", timeout(&c.Maintenance.HealthyTimeout)},
 		{"maintenance.quiet", "45s", pause(&c.Maintenance.Quiet)},
 		{"automatic_managers", "", words(&c.AutomaticManagers)},

@@ -114,7 +114,7 @@ func TestChartConfiguresTheWorker(t *testing.T) {
 		assert.Equal(t, embedded, cfg.Temporal.Address == "")
 		assert.Equal(t, embedded, worker.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType)
 		assert.Equal(t, embedded, len(objectsOf[corev1.PersistentVolumeClaim](t, manifest, "PersistentVolumeClaim")) == 1)
-		assert.Equal(t, embedded, len(cfg.Maintenance.Labels) > 0, "windows are off in the external values")
+		assert.Equal(t, embedded, !cfg.Maintenance.Skip, "windows are off in the external values")
 		assert.Equal(t, embedded, cfg.Settle == config.Defaults().Settle, "the external values set it under config")
 	}
 }

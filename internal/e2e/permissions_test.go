@@ -51,7 +51,7 @@ func TestRunIsRefusedForAPermissionThatItWouldNeedLater(t *testing.T) {
 	)
 	user := "system:serviceaccount:rejoin-system:rejoin-" + b.Name
 	want := []string{
-		"across the cluster, " + user + " may not: watch pods; watch events",
+		"across the cluster, " + user + " may not: watch pods, events",
 		"in the namespace " + b.Namespace + ", " + user + " may not: delete daemonsets.apps",
 	}
 	assert.Equal(t, want, b.forbiddenFindings())
@@ -77,8 +77,8 @@ func TestCheckNamesEveryPermissionWhenItCanReadNothing(t *testing.T) {
 	assert.Len(t, b.forbiddenFindings(b.Target().Name), 4, "one for each role")
 	text := b.run("check").stdout
 	for _, missing := range []string{
-		"get namespaces/kube-system", "get,list,watch nodes", "list,watch resourceslices.resource.k8s.io",
-		"get,list,create,update,delete leases.coordination.k8s.io", "in the namespace kube-node-lease", "delete pods",
+		"get namespaces/kube-system, nodes", "watch nodes, pods", "resourceslices.resource.k8s.io",
+		"update leases.coordination.k8s.io", "in the namespace kube-node-lease", "delete pods",
 	} {
 		assert.Contains(t, text, missing)
 	}
@@ -94,4 +94,16 @@ func TestAbsentProbeNamespace(t *testing.T) {
 
 	b.access = l.Admin()
 	assert.Zero(t, b.run("check").code, "an administrator's run would create it")
+}
+
+func TestRunWithWindowsSwitchedOff(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, lab.RackSpec{Trays: 2, Timing: lab.Timing{Quick: true}})
+	b.restrict("[nodes], verbs: [patch]", "[nodes], verbs: [get]")
+	b.config.Extra["maintenance"] = map[string]any{"labels": []string{"example.com/hands-off=true"}, "skip": true}
+
+	got := b.certify()
+	b.assertOutcome(got, named(t, "healthy").Want)
+	require.Len(t, got.Warnings, 1)
+	assert.Contains(t, got.Warnings[0].Message, "maintenance.skip is set")
 }

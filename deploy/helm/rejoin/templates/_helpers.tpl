@@ -27,11 +27,10 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   "temporal" (dict "address" $temporal.address "namespace" $temporal.namespace "task_queue" $temporal.taskQueue "ui_url" $temporal.uiURL)
   "metrics" (dict "listen" (printf ":%d" (int .Values.metrics.port)))
   "bmc" $bmc }}
-{{- $config := mustMergeOverwrite (deepCopy .Values.config) $own }}
 {{- if not .Values.windows.enabled }}
-{{- $_ := set $config "maintenance" (dict "labels" list "annotations" list) }}
+{{- $_ := set $own "maintenance" (dict "skip" true) }}
 {{- end }}
-{{- toYaml $config }}
+{{- mustMergeOverwrite (deepCopy .Values.config) $own | toYaml }}
 {{- end }}
 
 {{/*
