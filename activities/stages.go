@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -52,12 +53,16 @@ func (a *Activities) Settle(ctx context.Context, w Watch) (judge.Ledger, error) 
 // At a slowing pace it also returns when a waiting stage has a new explanation.
 func (a *Activities) WatchForIntervention(ctx context.Context, w Watch) (judge.Ledger, error) {
 	findings, story, began := w.Ledger.Findings(), w.Ledger.Story(), time.Now()
-	return a.awaitLedger(ctx, w, func(l judge.Ledger) bool {
+	seen, err := a.awaitLedger(ctx, w, func(l judge.Ledger) bool {
 		if l.Findings() != findings {
 			return time.Since(began) > tick
 		}
 		return !l.RequestedAt.IsZero() && l.Story() != story && time.Since(began) > max(3*time.Second, began.Sub(l.RequestedAt)/20)
 	})
+	if errors.Is(err, errOver) {
+		return seen, nil // which is how every run's last watch ends
+	}
+	return seen, err
 }
 
 func (a *Activities) awaitStage(ctx context.Context, w Watch, stage api.Stage) (judge.Ledger, error) {

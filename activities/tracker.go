@@ -25,6 +25,7 @@ const (
 type tracker struct {
 	site *Site
 	run  Run
+	over chan struct{} // closed once the run is cleaning up
 
 	mu      sync.Mutex
 	sight   sight
@@ -47,7 +48,7 @@ type sight struct {
 var errOpening = errors.New("the watches have not opened yet")
 
 func newTracker(site *Site, run Run) *tracker {
-	return &tracker{site: site, run: run, changed: make(chan struct{}), sight: sight{blind: errOpening, blindSince: time.Now()}}
+	return &tracker{site: site, run: run, over: make(chan struct{}), changed: make(chan struct{}), sight: sight{blind: errOpening, blindSince: time.Now()}}
 }
 
 // begin fixes the baseline at one of the tracker's own sights.
@@ -106,6 +107,8 @@ func (t *tracker) await(ctx context.Context, deadline time.Time, done func(sight
 		select {
 		case <-ctx.Done():
 			return s, ctx.Err()
+		case <-t.over:
+			return s, errOver
 		case <-changed:
 		case <-time.After(time.Second):
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/rejoin/rejoin/internal/judge"
 )
@@ -60,9 +61,16 @@ func (ts *trackers) use(ctx context.Context, run Run, known *judge.Ledger) (_ *t
 	}
 }
 
+// errOver ends a wait that its run has given up. Temporal would say so only at
+// the next heartbeat, and until then show a finished run as still waiting.
+var errOver = temporal.NewApplicationErrorWithOptions("the run is over", "Over", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+
 // end stops watching for the calling activity's run.
 func (ts *trackers) end(ctx context.Context) {
-	ts.closeIf(activity.GetInfo(ctx).WorkflowExecution.RunID, func(*lease) bool { return true })
+	ts.closeIf(activity.GetInfo(ctx).WorkflowExecution.RunID, func(l *lease) bool {
+		close(l.over)
+		return true
+	})
 }
 
 func (ts *trackers) closeIf(key string, unused func(*lease) bool) {
