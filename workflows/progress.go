@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/render"
 )
 
 // A step is one line of a workflow, and of its live view.
@@ -132,34 +132,11 @@ func (t *trial) detailed(s api.Step) api.Step {
 // show keeps the run's details in the Temporal UI current.
 func (t *trial) show(ctx workflow.Context) {
 	report, _ := t.progress()
-	var text strings.Builder
-	if !report.Running() {
-		fmt.Fprintf(&text, "**%s** %s\n\n", report.Verdict, markdown(report.Message))
-	}
-	for _, s := range report.Steps {
-		fmt.Fprintf(&text, "- %s: **%s**", markdown(s.Name), s.State)
-		if result := report.Stages.Of(api.Stage(s.Name)); result != nil && s.State != api.StepPending {
-			fmt.Fprintf(&text, " at %.1f s. %s", result.ElapsedSeconds, markdown(result.Evidence))
-		}
-		text.WriteString("\n")
-	}
-	workflow.SetCurrentDetails(ctx, text.String())
+	workflow.SetCurrentDetails(ctx, render.Details(report))
 }
 
 // markdown keeps text from the cluster from being read as markup.
-func markdown(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		switch {
-		case r < ' ':
-			r = ' '
-		case strings.ContainsRune("\\`*_[]<>&!#|~:@", r):
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteRune(r)
-	}
-	return escaped.String()
-}
+func markdown(text string) string { return render.Markdown(text) }
 
 // index sets the search attributes, where the namespace has them. Setting one
 // that it lacks would wedge the workflow.
