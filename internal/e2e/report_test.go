@@ -101,6 +101,7 @@ func (r result) report() (decoded report) {
 	r.t.Helper()
 	r.decode(&decoded)
 	require.Equal(r.t, "rejoin.report/v1", decoded.Schema)
+	assertMeetsSchema(r.t, "report", r.stdout)
 	r.requireExitFor(decoded.Verdict)
 	return decoded
 }
@@ -110,6 +111,7 @@ func (r result) campaign() (decoded campaign) {
 	r.t.Helper()
 	r.decode(&decoded)
 	require.Equal(r.t, "rejoin.campaign/v1", decoded.Schema)
+	assertMeetsSchema(r.t, "campaign", r.stdout)
 	r.requireExitFor(decoded.Verdict)
 	return decoded
 }

@@ -75,7 +75,7 @@ func (h *host) readiness(node *corev1.Node) corev1.NodeCondition {
 	wasReady := readyStatus(node) == corev1.ConditionTrue
 	switch {
 	case h.fault.NeverReady, h.held(NodeReady) && (!wasReady || node.Status.NodeInfo.BootID != h.bootID):
-		return notReady("container runtime network not ready: cni plugin not initialized")
+		return notReady(cmp.Or(h.fault.WhyNotReady, "container runtime network not ready: cni plugin not initialized"))
 	case !wasReady && !h.recovered(nodeReadyAt):
 		return notReady("container runtime status check may not have completed yet")
 	default:

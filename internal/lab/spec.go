@@ -85,6 +85,7 @@ type Fault struct {
 	OnReset       ResetEffect
 	Graceful      bool          // the kubelet ends its pods first, so they are replaced
 	NeverReady    bool          // the Node reads NotReady
+	WhyNotReady   string        // the kubelet's message, if it does
 	RecreatesNode bool          // the Node is deleted while the tray is down
 	SameIPs       bool          // pods keep their addresses
 	ClockJump     time.Duration // the clock comes back this far ahead
