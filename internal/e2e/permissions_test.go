@@ -78,7 +78,7 @@ func TestCheckNamesEveryPermissionWhenItCanReadNothing(t *testing.T) {
 	text := b.run("check").stdout
 	for _, missing := range []string{
 		"get namespaces/kube-system, nodes", "watch nodes, pods", "resourceslices.resource.k8s.io",
-		"update leases.coordination.k8s.io", "in the namespace kube-node-lease", "delete pods",
+		"update leases.coordination.k8s.io", "in the namespace kube-node-lease", "delete daemonsets.apps, computedomains.resource.nvidia.com, pods",
 	} {
 		assert.Contains(t, text, missing)
 	}
