@@ -22,7 +22,6 @@ type dryRun struct {
 
 func (d *dryRun) bind(flags *pflag.FlagSet) {
 	flags.IntVar(&d.fleet.Count, "dry-run-nodes", 1000, "nodes of the smaller fleet; the larger has ten times as many")
-	flags.BoolVar(&d.fleet.NoPods, "dry-run-no-pods", false, "leave out the driver's pods")
 	flags.BoolVar(&d.fleet.NoBMCs, "dry-run-no-bmcs", false, "configure a reboot_command instead of BMCs")
 	flags.IntVar(&d.runs, "dry-run-runs", 3, "runs to take the median of")
 }
