@@ -81,7 +81,7 @@ func peakRSS(pid int, exited <-chan struct{}) (peak int64) {
 func busy() time.Duration {
 	const clockTick = 10 * time.Millisecond
 	stat, _ := os.ReadFile("/proc/stat")
-	var user, nice, system, idle, waiting, irq, softIRQ time.Duration
+	var user, nice, system, idle, waiting, irq, softIRQ int64
 	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &irq, &softIRQ)
-	return (user + nice + system + irq + softIRQ) * clockTick
+	return time.Duration(user+nice+system+irq+softIRQ) * clockTick
 }

@@ -35,7 +35,6 @@ type Config struct {
 	AutomaticManagers []string // this site's field managers that are not people
 	HostContract      HostContract
 	Webhook           Webhook
-	Campaign          Campaign
 	LogLevel          string // debug, info, warn or error
 }
 
@@ -112,9 +111,4 @@ func (h HostContract) IsSet() bool { return h != HostContract{} }
 // Webhook is where results are announced.
 type Webhook struct {
 	URL Secret // chat services put their token in it
-}
-
-// Campaign tunes the qualification of racks.
-type Campaign struct {
-	RetryBusy time.Duration // pause before a busy domain is looked at again
 }

@@ -71,7 +71,6 @@ func TestDefaults(t *testing.T) {
 			Quiet:          45 * time.Second,
 		},
 		RebootCommandTimeout: 2 * m,
-		Campaign:             Campaign{RetryBusy: m},
 		LogLevel:             "warn",
 	}, c)
 

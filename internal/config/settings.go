@@ -74,7 +74,6 @@ func (c *Config) settings() []setting {
 		// The later key wins, so that REJOIN_WEBHOOK_URL overrides a url_file.
 		{"webhook.url_file", "", secretLinkFile(&c.Webhook.URL)},
 		{"webhook.url", "", secretLink(&c.Webhook.URL)},
-		{"campaign.retry_busy", "1m", timeout(&c.Campaign.RetryBusy)},
 	}
 }
 

@@ -132,7 +132,7 @@ func TestChartRefusesWrongValues(t *testing.T) {
 	for values, complaint := range map[string]string{
 		"replicas=2":                     "has one replica",
 		"temporal.apiKeySecret=key":      "set temporal.address",
-		"temporal.addres=temporal:7233":  "addres",
+		"temporal.server=temporal:7233":  "server",
 		"temporal.address=http://a:7233": "address",
 	} {
 		_, err := helm(t, "template", chart, "--set", values)

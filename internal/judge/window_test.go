@@ -17,8 +17,8 @@ var (
 )
 
 // monitoredNode is Ready, and its NVLink monitor reported these codes some minutes into the window.
-func monitoredNode(boot string, minutes time.Duration, codes ...string) judge.Node {
-	check := judge.Check{Name: "GpuNvlinkWatch", Faulty: len(codes) > 0, Codes: codes, At: windowOpens.Add(minutes * time.Minute)}
+func monitoredNode(boot string, minutes int, codes ...string) judge.Node {
+	check := judge.Check{Name: "GpuNvlinkWatch", Faulty: len(codes) > 0, Codes: codes, At: windowOpens.Add(time.Duration(minutes) * time.Minute)}
 	return judge.Node{Name: "n1", BootID: boot, Ready: true, GPUs: 4, Checks: []judge.Check{check}}
 }
 
