@@ -104,7 +104,10 @@ func (v *verifyHost) run(cmd *cobra.Command) error {
 }
 
 func (v *verifyHost) checkFlags(cmd *cobra.Command, format string) error {
+	dryRun, _ := cmd.Flags().GetBool("dry-run")
 	switch {
+	case v.publish && dryRun:
+		return errors.New("--publish writes to the Node, so it has no dry run; without it verify-host changes nothing")
 	case format != "" && format != "text" && format != "json":
 		return fmt.Errorf("verify-host prints text or json, not %q", format)
 	case v.options.Root == "":

@@ -24,6 +24,7 @@ import (
 func runVerifyHost(t *testing.T, flags []string, more ...string) (string, error) {
 	t.Helper()
 	root := &cobra.Command{Use: "rejoin", SilenceErrors: true, SilenceUsage: true}
+	root.PersistentFlags().Bool("dry-run", false, "")
 	root.PersistentFlags().StringP("output", "o", "text", "")
 	for _, name := range []string{"config", "kubeconfig", "context"} {
 		root.PersistentFlags().String(name, "", "")
@@ -98,6 +99,7 @@ func TestVerifyHostBadUsage(t *testing.T) {
 		"--root is empty":    {"--root", ""},
 		"needs --profile;":   {"--profile", ""},
 		"cannot --publish":   {"--publish", "--node", "n1", "--document-only"},
+		"has no dry run":     {"--publish", "--node", "n1", "--dry-run"},
 		"go together":        {"--publish"},
 		"--file needs":       {"--file", "copy.json"},
 		"give one":           {"--file", "copy.json", "--document-only"},

@@ -83,9 +83,6 @@ func hostPort(s string) error {
 	return oneWord(s)
 }
 
-// dialAddress also allows gRPC's resolver form, dns:///host:port.
-func dialAddress(s string) error { return hostPort(strings.TrimPrefix(s, "dns:///")) }
-
 func loopback(s string) error {
 	if host, _, _ := net.SplitHostPort(s); strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() {
 		return nil

@@ -31,7 +31,7 @@ func (c *Config) settings() []setting {
 		{"node_name", "", text(&c.NodeName, oneWord)},
 		{"log_level", "warn", oneOf(&c.LogLevel, "debug", "info", "warn", "error")},
 
-		{"temporal.address", "", text(&c.Temporal.Address, dialAddress)},
+		{"temporal.address", "", text(&c.Temporal.Address, hostPort)},
 		{"temporal.namespace", "default", text(&c.Temporal.Namespace)},
 		{"temporal.task_queue", "rejoin", text(&c.Temporal.TaskQueue)},
 		{"temporal.listen", "127.0.0.1:0", text(&c.Temporal.Listen, hostPort, loopback)},
