@@ -236,11 +236,9 @@ func lockedBy(lock footprint.Lock) api.Finding {
 // reset counts as down until it is seen back, whatever the API says of it.
 func stillRebooting(reboots []footprint.Reboot, run Run, survey judge.Survey) (all []api.Finding) {
 	for _, reboot := range reboots {
-		node := survey.Nodes[reboot.Node]
-		back := node.Ready && node.BootID != "" && node.BootID != reboot.BootID
 		if reboot.Node == run.Subject.Node && reboot.Holder.Token == run.Holder.Token {
 			all = append(all, AlreadyRebooted(reboot.Node, reboot.At))
-		} else if !back && time.Now().Before(reboot.BlocksUntil) {
+		} else if !back(reboot, survey.Nodes[reboot.Node]) && time.Now().Before(reboot.BlocksUntil) {
 			all = append(all, awaitedBy(reboot))
 		}
 	}

@@ -85,22 +85,33 @@ func (s *Site) rebootOnce(ctx context.Context, order Order, t *tracker) (Receipt
 		return Receipt{}, err
 	}
 	system.SendBy = run.Until
-	var safeAt time.Time
-	for _, guard := range []func() error{
+	if err := inTurn(
 		func() error { return s.requireLock(ctx, order) },
 		func() error { return s.requireWindow(ctx, run) },
 		func() error { return s.requireClosedBreaker(ctx, run) },
 		func() error { return s.requireSafe(ctx, order) },
-		func() error { safeAt = time.Now().Round(0); return nil },
+	); err != nil {
+		return Receipt{}, err
+	}
+	staleAt := time.Now().Round(0).Add(fresh)
+	if err := inTurn(
 		func() error { return requireWhole(ctx, t) },
 		func() error { return s.requireWanted(ctx, run.Holder) },
 		func() error { return requirePermission(run) },
-	} {
+	); err != nil {
+		return Receipt{}, err
+	}
+	return s.recordAndSend(ctx, order, system, staleAt)
+}
+
+// inTurn stops at the first guard that objects.
+func inTurn(guards ...func() error) error {
+	for _, guard := range guards {
 		if err := guard(); err != nil {
-			return Receipt{}, err
+			return err
 		}
 	}
-	return s.recordAndSend(ctx, order, system, safeAt.Add(fresh))
+	return nil
 }
 
 // adopt takes up a reboot that this run has asked for already.

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/temporal"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/judge"
 )
 
@@ -62,7 +62,7 @@ func (s *Site) patiently(ctx context.Context, step func() error) error {
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case apierrors.IsForbidden(err) || time.Since(began) > patience:
+		case cluster.Refused(err) || time.Since(began) > patience:
 			return Stop(s.cluster.Explain(err))
 		}
 		if err := sleep(ctx, pause); err != nil {

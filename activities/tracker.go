@@ -145,8 +145,8 @@ func (t *tracker) watch(ctx context.Context) error {
 		last = time.Now().Round(0)
 		if err := view.Blind; err != nil {
 			t.lose(err)
-		} else if err := t.see(ctx, view); err != nil {
-			t.lose(err)
+		} else if err := t.see(ctx, view); err != nil && t.lose(err) > stall {
+			return err // new watches may do better
 		}
 	}
 	return ctx.Err()
@@ -204,7 +204,7 @@ func (t *tracker) see(ctx context.Context, view cluster.View) error {
 	return nil
 }
 
-var errLagging = errors.New("the watch on the node lags behind the API")
+var errLagging = errors.New("a watch lags behind the API")
 
 func (t *tracker) observe(ctx context.Context, was sight, view cluster.View) (judge.Ledger, error) {
 	name := t.run.Subject.Node
@@ -220,14 +220,28 @@ func (t *tracker) observe(ctx context.Context, was sight, view cluster.View) (ju
 	if !next.Irrevocable(was.ledger) {
 		return next, nil
 	}
-	node, _, err := t.site.cluster.Node(ctx, name)
-	if err == nil && node.BootID != view.BootID(name) {
-		err = errLagging
-	}
-	return next, err
+	return next, t.verify(ctx, view, next.Rebooted())
 }
 
-func (t *tracker) lose(err error) {
+// verify reads afresh what a step that cannot be undone rests on: the boot ID
+// and, once that has changed, the state of the node and of its pods.
+func (t *tracker) verify(ctx context.Context, view cluster.View, rebooted bool) error {
+	name := t.run.Subject.Node
+	node, _, err := t.site.cluster.Node(ctx, name)
+	current := node.BootID == view.BootID(name)
+	if err == nil && current && rebooted {
+		var pods []judge.Pod
+		pods, err = t.site.cluster.Pods(ctx, name)
+		current = view.Shows(node, pods)
+	}
+	if err == nil && !current {
+		return errLagging
+	}
+	return err
+}
+
+// lose returns for how long the tracker has been blind.
+func (t *tracker) lose(err error) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	next := t.sight
@@ -236,6 +250,7 @@ func (t *tracker) lose(err error) {
 	}
 	next.blind = err
 	t.publish(next)
+	return time.Since(next.blindSince)
 }
 
 func (t *tracker) publish(s sight) {

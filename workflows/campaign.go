@@ -131,7 +131,10 @@ func (c *campaign) runRack(ctx workflow.Context, rack *api.RackRoll) {
 	roll, err := resultOf[api.Roll](calm, child)
 	if alreadyStarted(err) {
 		// It was started before a Reset. Once it has ended, a new one takes over its trays' reports.
-		c.recall(ctx, rack.RunID)
+		if c.recall(ctx, rack.RunID); ctx.Err() != nil {
+			// It is no child of this life, so the cancellation has not reached it.
+			_ = workflow.RequestCancelExternalWorkflow(calm, rack.RunID, "").Get(calm, nil) // it may have ended
+		}
 		roll, err = resultOf[api.Roll](calm, c.startRack(ctx, *rack))
 	}
 	delete(c.heard, rack.RunID)
@@ -153,7 +156,7 @@ func (c *campaign) startRack(ctx workflow.Context, rack api.RackRoll) workflow.F
 		assignment.Spared = append(assignment.Spared, c.spared[clique]...)
 	}
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: rack.RunID, StaticSummary: "Rack " + brief(rack.Name), WaitForCancellation: true,
+		WorkflowID: rack.RunID, StaticSummary: "Rack " + clipped(rack.Name), WaitForCancellation: true,
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, // so that it cleans up even after a Terminate
 	}), api.QualifyRackWorkflow, api.RackRequest{
 		Rack: rack.Name, MaxFailures: plan.MaxFailures, Timeouts: plan.Timeouts, Until: c.request.Until, ClusterUID: plan.Cluster.UID, Assignment: assignment,
@@ -194,7 +197,7 @@ func (c *campaign) bury(ctx workflow.Context, rack *api.RackRoll, ended error) {
 func (c *campaign) weigh(ctx workflow.Context, t api.Tray) {
 	if t.Rebooted && t.Verdict != api.Pass && c.racksIn[t.Clique] > 1 && !slices.Contains(c.orders.Shunned, t.Node) {
 		c.orders.Shunned = append(c.orders.Shunned, t.Node)
-		c.orders.Serial++
+		c.reissue(ctx)
 	}
 	switch {
 	case t.Finding.Reason == api.BreakerTripped:
@@ -224,7 +227,7 @@ func tooManyFailed(limit int) api.Finding {
 func (c *campaign) halt(ctx workflow.Context, why api.Finding) {
 	if c.orders.Halt.Reason == "" {
 		c.orders.Halt, c.roll.Halt = why, why
-		c.orders.Serial++
+		c.reissue(ctx)
 		c.notify(ctx, activities.Notice{Event: activities.Halted, Reason: why.Reason, Message: why.Message}, fmt.Sprintf("halted (%s)", why.Reason))
 	}
 }

@@ -21,7 +21,7 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 	}
 	decidedAt := workflow.Now(ctx)
 	recorded := t.cleanUp(ctx)
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	ctx = lasting(ctx)
 
 	report := t.verdict(stopped, recorded)
 	report.FinishedAt = api.At(workflow.Now(ctx))
@@ -43,7 +43,7 @@ func (t *trial) cleanUp(ctx workflow.Context) *activities.Receipt {
 	departure := activities.Departure{Holder: t.holder, ClusterUID: t.brief.Run.ClusterUID, Node: t.request.Node, Borrowed: t.borrows()}
 	err := t.take(ctx, step{cleanUpStep, func(ctx workflow.Context) error {
 		t.closeWindow(ctx)
-		ctx, _ = workflow.NewDisconnectedContext(ctx)
+		ctx = lasting(ctx)
 		if err := workflow.ExecuteActivity(described(ctx, "Remove all that the run has made"), do.CleanUp, departure).Get(ctx, &after); err != nil {
 			after.Leftovers = []string{"the run's probe and lock may remain: " + err.Error()}
 		}

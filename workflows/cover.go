@@ -78,7 +78,7 @@ func (c *cover) letGo(ctx workflow.Context) {
 	if c.stopKeeping != nil {
 		c.stopKeeping()
 	}
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	ctx = lasting(ctx)
 	_ = workflow.Await(ctx, func() bool { return !c.marking }) // nothing cancels ctx
 }
 
@@ -97,7 +97,7 @@ func (c *cover) handBack(ctx workflow.Context, wait bool) (unhealthy []string) {
 	waited := wait && ctx.Err() == nil && look(ctx, deadline) == nil
 	c.letGo(ctx)
 	if !waited {
-		ctx, _ = workflow.NewDisconnectedContext(ctx)
+		ctx = lasting(ctx)
 		if err := look(ctx, time.Time{}); err != nil {
 			c.warn(api.Warning{Code: api.WarnUnhealthy, Message: "whether the nodes are healthy is unknown: " + findingsOf(err)[0].Message})
 		}

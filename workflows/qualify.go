@@ -93,17 +93,6 @@ func ending(roll api.Roll) (api.Roll, error) {
 	return api.Roll{}, temporal.NewNonRetryableApplicationError(roll.Message, string(roll.Verdict), nil, roll)
 }
 
-// lasting outlives a cancellation.
-func lasting(ctx workflow.Context) workflow.Context {
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	return ctx
-}
-
-// briefly is described for an activity that a campaign can do without.
-func briefly(ctx workflow.Context, summary string) workflow.Context {
-	return workflow.WithRetryPolicy(described(ctx, summary), temporal.RetryPolicy{MaximumAttempts: 5})
-}
-
 // whyNot says why no further tray may start, if none may.
 func whyNot(ctx workflow.Context, orders api.Orders, until time.Time) (why api.Finding, over bool) {
 	switch {

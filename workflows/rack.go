@@ -218,15 +218,15 @@ func vacate(ctx workflow.Context, departure activities.Departure) (leftovers []s
 	return after.Leftovers
 }
 
-// passes reports whether an obstacle can be waited out.
-func passes(reason api.Reason) bool {
+// transient reports whether an obstacle can be waited out.
+func transient(reason api.Reason) bool {
 	return reason == api.DomainBusy || reason == api.CliqueLocked || reason == api.ClusterUnreachable
 }
 
 // overcome deals with what ended a turn.
 func (r *rack) overcome(ctx workflow.Context, obstacle api.Finding) {
 	switch {
-	case passes(obstacle.Reason):
+	case transient(obstacle.Reason):
 		r.waitOut(ctx, obstacle)
 	case obstacle.Reason == api.DomainNotFormed:
 		r.message = obstacle.Message

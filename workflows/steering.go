@@ -69,7 +69,7 @@ func (c *campaign) hearPauses(ctx workflow.Context) {
 			selector.Select(ctx)
 		}
 		if c.orders.Paused != was {
-			c.orders.Serial++
+			c.reissue(ctx)
 			c.show(ctx)
 		}
 	}
@@ -100,6 +100,12 @@ func find(trays []api.Tray, node string) *api.Tray {
 		}
 	}
 	return nil
+}
+
+// reissue numbers changed orders by the clock. A count would start again after
+// a Reset, and the racks would take new orders for old.
+func (c *campaign) reissue(ctx workflow.Context) {
+	c.orders.Serial = max(c.orders.Serial+1, int(workflow.Now(ctx).UnixMilli()))
 }
 
 // relayOrders keeps every rack that is at work up to date.
@@ -147,7 +153,7 @@ func (c *campaign) show(ctx workflow.Context) {
 	var lines []string
 	for _, rack := range roll.Racks[:min(len(roll.Racks), linesShown)] {
 		passed := len(slices.DeleteFunc(slices.Clone(rack.Trays), func(t api.Tray) bool { return t.Verdict != api.Pass }))
-		lines = append(lines, fmt.Sprintf("%s: **%d of %d** passed. %s", brief(rack.Name), passed, len(rack.Trays), brief(rack.Message)))
+		lines = append(lines, fmt.Sprintf("%s: **%d of %d** passed. %s", clipped(rack.Name), passed, len(rack.Trays), clipped(rack.Message)))
 	}
 	showRoll(ctx, roll, lines, len(roll.Racks))
 }
@@ -156,13 +162,13 @@ func (r *rack) show(ctx workflow.Context) {
 	roll, _ := r.progress()
 	var lines []string
 	for _, t := range r.Trays[:min(len(r.Trays), linesShown)] {
-		lines = append(lines, fmt.Sprintf("%s: **%s** %s", brief(t.Node), markdown(strings.TrimSpace(string(t.State)+" "+string(t.Verdict))), brief(t.Finding.Message)))
+		lines = append(lines, fmt.Sprintf("%s: **%s** %s", clipped(t.Node), markdown(strings.TrimSpace(string(t.State)+" "+string(t.Verdict))), clipped(t.Finding.Message)))
 	}
 	showRoll(ctx, roll, lines, len(r.Trays))
 }
 
 func showRoll(ctx workflow.Context, roll api.Roll, lines []string, of int) {
-	head := fmt.Sprintf("**%s** %s", roll.Verdict, brief(roll.Message))
+	head := fmt.Sprintf("**%s** %s", roll.Verdict, clipped(roll.Message))
 	if roll.Paused {
 		head = "**paused** until the signal `resume`"
 	} else if roll.Running {
@@ -174,8 +180,8 @@ func showRoll(ctx workflow.Context, roll api.Roll, lines []string, of int) {
 	workflow.SetCurrentDetails(ctx, strings.Join(append([]string{head + "\n"}, lines...), "\n- "))
 }
 
-// brief is markdown for text of any length.
-func brief(text string) string {
+// clipped is markdown for text of any length.
+func clipped(text string) string {
 	const longest = 160
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "…"

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,7 +16,10 @@ import (
 // testTrays goes on for as long as the probe is good for the next tray. After
 // a pass it runs no activity, so that the next reset follows at once.
 func (r *rack) testTrays(ctx workflow.Context) error {
-	for i, name := range slices.Concat(r.muster.Recorded, r.muster.Ready) {
+	if len(r.muster.Recorded) > 0 {
+		return r.adoptTrays(ctx)
+	}
+	for i, name := range r.muster.Ready {
 		if r.interrupted(ctx) || i > 0 && r.historyIsLong(ctx) {
 			break
 		}
@@ -33,6 +37,19 @@ func (r *rack) testTrays(ctx workflow.Context) error {
 		}
 	}
 	return nil
+}
+
+// adoptTrays takes up the trays of a life before a Reset. It sees each to its
+// end, whatever the others' verdicts: one may still need the probe.
+func (r *rack) adoptTrays(ctx workflow.Context) (err error) {
+	for _, name := range r.muster.Recorded {
+		t := find(r.Trays, name)
+		r.test(ctx, t)
+		r.tell(ctx, *t)
+		r.show(ctx)
+		err = cmp.Or(err, r.damage(*t))
+	}
+	return err
 }
 
 // test reports whether the result is that of a run from before a Reset.
@@ -91,7 +108,7 @@ func settle(ctx workflow.Context, t *api.Tray, report api.Report, rack activitie
 // own. The error is what the rack has to overcome before it tries again.
 func (r *rack) reconsider(ctx workflow.Context, t *api.Tray, onNewProbe, adopted bool) (again bool, err error) {
 	switch reason := t.Finding.Reason; {
-	case passes(reason), reason == api.Expired:
+	case transient(reason), reason == api.Expired:
 		err = activities.Stop(t.Finding)
 	case reason == api.Cancelled && (ctx.Err() != nil || adopted):
 	case !onNewProbe && slices.Contains([]api.Reason{api.NodeNotReady, api.NodeCordoned, api.NodeNotFound, api.TooFewMembers, api.DomainNotFormed}, reason):

@@ -94,7 +94,7 @@ func (w *window) hold(ctx workflow.Context) (err error) {
 func (w *window) close(ctx workflow.Context, stopped error) (api.Window, error) {
 	w.enter(ctx, api.WindowClosing, api.StillRunning, "the window is closing, as soon as its nodes are healthy")
 	w.report.Unhealthy = append(w.report.Unhealthy, w.handBack(ctx, stopped == nil)...)
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	ctx = lasting(ctx)
 	w.report.Leftovers = append(w.report.Leftovers, w.restore(ctx)...)
 	w.report.FinishedAt = api.At(workflow.Now(ctx))
 	switch {

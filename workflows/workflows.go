@@ -63,6 +63,17 @@ func seenThrough(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithWaitForCancellation(described(ctx, summary), true)
 }
 
+// lasting outlives a cancellation.
+func lasting(ctx workflow.Context) workflow.Context {
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	return ctx
+}
+
+// briefly is described for an activity that a campaign can do without.
+func briefly(ctx workflow.Context, summary string) workflow.Context {
+	return workflow.WithRetryPolicy(described(ctx, summary), temporal.RetryPolicy{MaximumAttempts: 5})
+}
+
 // ownHolder identifies a root workflow. Its first run ID survives a Reset.
 func ownHolder(ctx workflow.Context) api.Holder {
 	info := workflow.GetInfo(ctx)

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -14,9 +16,38 @@ import (
 // written down first, so that the same command after any crash finds the run
 // and starts no second.
 
-// commandKey is the same for a command and its repeats.
-func (a *app) commandKey(verb, object string) string {
-	return fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object)
+// An errand is what a command and its repeats have in common.
+type errand struct {
+	key string // what is done to what
+	// terms stands for the flags that change what a pass means.
+	terms string
+}
+
+func (a *app) errand(verb, object string, terms ...[]string) errand {
+	for i := range terms {
+		terms[i] = slices.Sorted(slices.Values(terms[i]))
+	}
+	return errand{
+		key:   fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object),
+		terms: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", terms))),
+	}
+}
+
+func termsKey(id string) string { return "terms/" + id }
+
+// sameTerms keeps a run from standing for a command that asks something else:
+// a sample's pass for a fleet's, say. One that has finished is let go.
+func (a *app) sameTerms(run *starter.Run, e errand) (bool, error) {
+	terms, known, err := a.state.Owed(termsKey(run.ID))
+	switch {
+	case err != nil || !known || terms == e.terms:
+		return err == nil, err
+	case run.Running:
+		return false, fmt.Errorf("the unfinished run %[1]s was started with another --domain, --members, --sample or --exclude\n"+
+			"hint: `rejoin resume %[1]s` follows it as it is, and `rejoin cancel %[1]s` ends it", run.ID)
+	}
+	a.say("the run %[1]s, which had other flags, has finished; `rejoin report %[1]s` prints its report", run.ID)
+	return false, a.settle(run.ID)
 }
 
 // debtKey finds a command's key from its run's ID.
@@ -26,19 +57,22 @@ func debtKey(id string) string { return "run/" + id }
 func startLock(key string) string { return "start/" + key }
 
 // attachOwed follows the run that an earlier command of this key left, if any.
-func (a *app) attachOwed(ctx context.Context, key string) (attached bool, err error) {
-	id, owed, err := a.state.Owed(key)
+func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err error) {
+	id, owed, err := a.state.Owed(e.key)
 	if err != nil || !owed {
 		return false, err
 	}
 	run, err := a.runs.Attach(ctx, id)
 	switch missing := errors.Is(err, starter.ErrNotFound); {
-	case missing && a.state.Present(startLock(key)):
+	case missing && a.state.Present(startLock(e.key)):
 		return false, nil // it is being started this instant
 	case missing:
 		return false, a.settle(id)
 	case err != nil:
 		return false, temporalTrouble(err)
+	}
+	if same, err := a.sameTerms(run, e); !same {
+		return false, err
 	}
 	// Node names repeat between clusters, and one's pass must not stand for another's.
 	if a.site != nil {
@@ -56,8 +90,8 @@ func (a *app) attachOwed(ctx context.Context, key string) (attached bool, err er
 }
 
 // launch starts a run and follows it.
-func (a *app) launch(ctx context.Context, key, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) error {
-	run, err := a.begin(ctx, key, verb, object, delegated, start)
+func (a *app) launch(ctx context.Context, e errand, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) error {
+	run, err := a.begin(ctx, e, verb, object, delegated, start)
 	if err != nil {
 		return err
 	}
@@ -65,15 +99,15 @@ func (a *app) launch(ctx context.Context, key, verb, object string, delegated bo
 }
 
 // begin starts a run, unless another command of the same key just has.
-func (a *app) begin(ctx context.Context, key, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) (*starter.Run, error) {
-	release, alone, err := a.state.TryLock(startLock(key))
+func (a *app) begin(ctx context.Context, e errand, verb, object string, delegated bool, start func(context.Context, starter.Options) (*starter.Run, error)) (*starter.Run, error) {
+	release, alone, err := a.state.TryLock(startLock(e.key))
 	if err != nil {
 		return nil, err
 	}
 	if alone {
 		defer release()
 	}
-	if _, owed, err := a.state.Owed(key); err != nil {
+	if _, owed, err := a.state.Owed(e.key); err != nil {
 		return nil, err
 	} else if owed || !alone {
 		return nil, trouble{api.Finding{Reason: api.CliqueLocked, Message: "the same command has started a run meanwhile", Fix: "repeat it to attach to that run"}}
@@ -85,7 +119,7 @@ func (a *app) begin(ctx context.Context, key, verb, object string, delegated boo
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(a.state.Owe(debtKey(options.ID), key), a.state.Owe(key, options.ID)); err != nil {
+	if err := errors.Join(a.state.Owe(termsKey(options.ID), e.terms), a.state.Owe(debtKey(options.ID), e.key), a.state.Owe(e.key, options.ID)); err != nil {
 		return nil, err
 	}
 	// A signal must not leave it open whether the run exists.
@@ -119,7 +153,7 @@ func (a *app) settle(id string) error {
 	if current, _, _ := a.state.Owed(key); current == id {
 		err = a.state.Delivered(key)
 	}
-	return errors.Join(err, a.state.Delivered(debtKey(id)))
+	return errors.Join(err, a.state.Delivered(debtKey(id)), a.state.Delivered(termsKey(id)))
 }
 
 // requireWorker gives a worker that is just starting a moment to show up.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -102,9 +103,9 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 		return err
 	}
 	selection, object := job.names()
-	key := a.commandKey("qualify", selection)
+	e := a.errand("qualify", selection, []string{strconv.Itoa(job.Sample)}, job.Exclude)
 	if !a.dryRun {
-		if attached, err := a.attachCampaign(ctx, key, job); attached || err != nil {
+		if attached, err := a.attachCampaign(ctx, e, job); attached || err != nil {
 			return err
 		}
 	}
@@ -132,7 +133,7 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 	}
 
 	job.ClusterUID, job.Confirmed, job.Until = plan.Cluster.UID, plan.Planned(), job.until.from(time.Now())
-	run, err := a.begin(ctx, key, "qualify", object, job.delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
+	run, err := a.begin(ctx, e, "qualify", object, job.delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
 		return a.runs.QualifyFleet(ctx, o, job.FleetRequest)
 	})
 	if err != nil {
@@ -157,12 +158,15 @@ func (a *app) openForCampaign(ctx context.Context, job fleetJob) error {
 }
 
 // attachCampaign is attachOwed, except that --detach asks for no result.
-func (a *app) attachCampaign(ctx context.Context, key string, job fleetJob) (attached bool, err error) {
-	id, owed, err := a.state.Owed(key)
+func (a *app) attachCampaign(ctx context.Context, e errand, job fleetJob) (attached bool, err error) {
+	id, owed, err := a.state.Owed(e.key)
 	if err != nil || !owed {
 		return false, err
 	}
 	if run, err := a.runs.Attach(ctx, id); err == nil && run.Running {
+		if same, err := a.sameTerms(run, e); !same {
+			return false, err
+		}
 		a.say("a campaign on this selection has not finished; it keeps the flags that it was started with")
 		if job.detach {
 			return true, a.detachFrom(run)
@@ -171,7 +175,7 @@ func (a *app) attachCampaign(ctx context.Context, key string, job fleetJob) (att
 		a.say("the last campaign on this selection has finished; `rejoin report %s` prints its report", id)
 		return false, a.settle(id)
 	}
-	return a.attachOwed(ctx, key)
+	return a.attachOwed(ctx, e)
 }
 
 // selectFailed ends the command with the earlier result if all of it passed.
@@ -182,7 +186,7 @@ func (a *app) selectFailed(ctx context.Context, job *fleetJob) (needed bool, err
 	case err != nil:
 		return false, err
 	case earlier.Campaign == nil:
-		return false, fmt.Errorf("%s is no campaign\nhint: `rejoin run %s` tests its node again", id, earlier.Report.NodeID)
+		return false, fmt.Errorf("%s is no campaign\nhint: `rejoin status` lists the runs; `rejoin run NODE` tests one node again", id)
 	case earlier.Running():
 		return false, fmt.Errorf("the campaign %s has not finished\nhint: `rejoin resume %s` follows it, and `rejoin cancel %s` ends it", id, id, id)
 	}

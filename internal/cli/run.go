@@ -68,14 +68,14 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 			return err
 		}
 	}
-	key := a.commandKey(job.verb, job.Request.Node)
+	e := a.errand(job.verb, job.Request.Node, []string{job.Request.Domain}, job.Request.Members)
 	if delegated || !a.dryRun {
 		if err := a.openTemporal(ctx, job.ui); err != nil {
 			return err
 		}
 	}
 	if !a.dryRun {
-		if attached, err := a.attachOwed(ctx, key); attached || err != nil {
+		if attached, err := a.attachOwed(ctx, e); attached || err != nil {
 			return err
 		}
 	}
@@ -99,7 +99,7 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 	}
 
 	job.Request.ClusterUID, job.Request.Until = plan.Cluster.UID, job.until.from(time.Now())
-	return a.launch(ctx, key, job.verb, plan.Node, delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
+	return a.launch(ctx, e, job.verb, plan.Node, delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
 		return job.start(a.runs, ctx, o, job.Request)
 	})
 }

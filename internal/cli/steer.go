@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -69,6 +70,10 @@ been sent cannot be called back; the report names the node. Exits as the run doe
 			run, err := a.attach(ctx, args[0], noUI)
 			if err != nil || a.dryRun {
 				return a.wouldSteer("cancel", run, err)
+			}
+			if run.Running && run.Parent != "" && strings.HasPrefix(run.TaskQueue, ownQueue("")) {
+				root := strings.TrimPrefix(run.TaskQueue, ownQueue(""))
+				return fmt.Errorf("%s is part of the campaign %s, which serves it\nhint: `rejoin cancel %[2]s` ends that", run.ID, root)
 			}
 			// The cancellation is there before any worker is, so no reboot slips in.
 			if !run.Running {

@@ -106,11 +106,18 @@ func (c *Client) Identity(ctx context.Context) (api.Cluster, error) {
 	return identity, nil
 }
 
+// Refused reports whether the API would refuse the same request again.
+func Refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
 // Explain turns a failed request into the finding that a run ends with.
 func (c *Client) Explain(err error) api.Finding {
 	switch {
 	case apierrors.IsForbidden(err):
 		return api.Finding{Reason: api.Forbidden, Message: err.Error(), Fix: "`rejoin check` names every missing permission"}
+	case Refused(err):
+		return api.Finding{Reason: api.Forbidden, Message: err.Error(), Fix: "see which admission policy refuses it"}
 	case apierrors.IsUnauthorized(err):
 		return api.Finding{Reason: api.Forbidden, Message: c.server + " does not accept the kubeconfig's credentials", Fix: "log in again, and check that kubectl works"}
 	default:

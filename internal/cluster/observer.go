@@ -129,6 +129,11 @@ func replicate[T any](o *Observer, field func(*judge.Snapshot) *[]T, about func(
 
 func (c *Client) nodes() source[judge.Node] { return sourceOf(c.Typed.CoreV1().Nodes(), convertNode) }
 
+// Pods reads a node's pods afresh.
+func (c *Client) Pods(ctx context.Context, node string) ([]judge.Pod, error) {
+	return c.podsOn(node).all(ctx)
+}
+
 func (c *Client) podsOn(node string) source[judge.Pod] {
 	return c.pods().where(fields.Set{"spec.nodeName": node})
 }

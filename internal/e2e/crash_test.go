@@ -220,3 +220,16 @@ func TestPermissionExpiresWhileTheWorkerIsDown(t *testing.T) {
 
 	b.assertOutcome(b.certify(), scenario.Outcome{Verdict: "blocked", Reason: "expired"})
 }
+
+func TestCommandWithOtherTermsDoesNotAttach(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, briskRack)
+	p, boot := b.startUntil(nodeDown, nil)
+	p.Kill()
+	boot()
+
+	other := b.run("run", b.Target().Name, "--domain", "train/llm", "--yes")
+	assert.Equal(t, 2, other.code)
+	assert.Contains(t, other.stderr, "was started with another --domain")
+	b.assertOutcome(b.certify(), passedOnce)
+}

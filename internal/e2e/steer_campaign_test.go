@@ -156,3 +156,23 @@ func TestRackFromTheTemporalUISurvivesAReset(t *testing.T) {
 	assert.Contains(t, filesIn(t, reports)[filepath.Join(reports, "tonight.json")], `"not_run": 3`, "the worker saves the report")
 	assertQuietLog(t, service.stderr.String())
 }
+
+func TestCancelSignalReachesARackFromBeforeAReset(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b.startService()
+	ui := b.console()
+	down, boot := b.holdDown(b.Trays[0])
+	_, err := ui.ExecuteWorkflow(b.ctx, client.StartWorkflowOptions{ID: "tonight", TaskQueue: "rejoin"}, "QualifyRack", b.Name)
+	require.NoError(t, err)
+	down()
+	execution{ui, "tonight"}.resetBefore("PlanFleet")
+	execution{ui, "tonight"}.awaitActivity("RecallRack")
+
+	// With its tray held down, only a cancellation can end the rack.
+	require.NoError(t, ui.SignalWorkflow(b.ctx, "tonight", "", "cancel", nil))
+	assert.Equal(t, "incomplete", b.run("resume", "tonight", "-o", "json").fleet().Verdict)
+	boot()
+	b.assertResets(b.Trays[0])
+	b.assertNothingLeft()
+}

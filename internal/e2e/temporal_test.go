@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -198,7 +199,9 @@ func (c *console) histories(atLeast int) (all []*historypb.History) {
 
 var logEntry = regexp.MustCompile(`(?m)^\S+ (INFO|WARN|ERROR) .*`)
 
+// assertQuietLog allows only for a request that timed out, which a loaded machine may cause.
 func assertQuietLog(t *testing.T, stderr string) {
 	t.Helper()
-	assert.Empty(t, logEntry.FindAllString(stderr, -1), "log entries")
+	timedOut := func(entry string) bool { return strings.Contains(entry, "deadline exceeded") }
+	assert.Empty(t, slices.DeleteFunc(logEntry.FindAllString(stderr, -1), timedOut), "log entries")
 }

@@ -158,6 +158,19 @@ func (s Snapshot) BootID(name string) string {
 	return node.BootID
 }
 
+// Shows reports whether s agrees with a fresh read of a node and its pods, in
+// all that a stage turns on. A watch can stall without breaking.
+func (s Snapshot) Shows(node Node, pods []Pod) bool {
+	seen, _ := s.node(node.Name)
+	if seen.usable() != node.usable() || seen.Clique() != node.Clique() || !slices.Equal(seen.Taints, node.Taints) {
+		return false
+	}
+	return !slices.ContainsFunc(s.Pods, func(p Pod) bool {
+		now, _ := named(pods, p.Ref)
+		return (len(p.Claims) > 0 || p.servesDriver()) && (now.UID != p.UID || now.live() != p.live() || now.Ready != p.Ready || now.restarts() != p.restarts())
+	})
+}
+
 func first[T any](items []T, match func(T) bool) (found T, ok bool) {
 	if i := slices.IndexFunc(items, match); i >= 0 {
 		return items[i], true

@@ -68,8 +68,12 @@ func overlay(earlier api.Campaign, retried []api.RackRoll) (racks []api.RackRoll
 		rack.Trays = racks[i].Trays
 		racks[i] = rack
 		for _, t := range trays {
-			again[t.Node] = true
-			if p, was := places[t.Node]; was {
+			p, was := places[t.Node]
+			untested := t.State == api.TrayExcluded || t.State == api.TrayNotRun
+			if was && untested && racks[p.rack].Trays[p.tray].Verdict == api.Fail {
+				continue // only a new attempt replaces a failure
+			}
+			if again[t.Node] = true; was {
 				racks[p.rack].Trays[p.tray] = t
 			} else {
 				racks[i].Trays = append(racks[i].Trays, t)

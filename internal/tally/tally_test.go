@@ -84,6 +84,18 @@ func TestRetryKeepsBothAttempts(t *testing.T) {
 	assert.False(t, needed)
 }
 
+func TestRetryCannotExcludeAFailureAway(t *testing.T) {
+	first := tally.Report(rollOf(done(api.Pass), done(api.Fail)), nil, nil)
+	for _, untested := range []api.Tray{left(api.TrayExcluded, api.ExcludedByName), left(api.TrayNotRun, api.Expired)} {
+		retry := rollOf(untested)
+		retry.Racks[0].Trays[0].Node = first.Nodes[1].NodeID
+		second := tally.Report(retry, nil, &first)
+
+		assert.Equal(t, api.Fail, second.Verdict)
+		assert.Equal(t, api.Summary{Pass: 1, Fail: 1}, second.Summary)
+	}
+}
+
 // timed makes a rack whose trays pass domain_ready after the given seconds.
 func timed(rack string, seconds ...float64) (reports []api.Report) {
 	for i, s := range seconds {
