@@ -18,6 +18,7 @@ var passedOnce = scenario.Outcome{Verdict: "pass", Resets: 1}
 func TestKillInEveryStep(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, briskRack)
+	b.config.Settle = longSettle
 	proxy := b.proxy(controlplane.Hidden{})
 	runs, release := map[string]bool{}, func() {}
 	for _, m := range []moment{locking, drainCheck, halfAProbe, formation, lastGuards, requesting, nodeDown, recovering, settling, cleaningUp, releaseLock} {

@@ -47,7 +47,6 @@ func TestContainerOfTheOldBootIsOldThoughNobodyWatched(t *testing.T) {
 func TestStageThatLapsedInAGapSettlesAnew(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, briskRack)
-	b.config.Settle = 30 * time.Second
 	first, _ := b.startUntil(settling, nil)
 	first.Kill()
 	killed := time.Now()

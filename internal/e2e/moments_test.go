@@ -38,7 +38,7 @@ var (
 	requesting  = moment{"the BMC has the request", atReset}
 	nodeDown    = atGate("the node is down", lab.Booted, "ConfirmReboot")
 	recovering  = moment{"the stages", atNewDaemon}
-	settling    = atGate("settling", "", "Settle")
+	settling    = moment{"settling", atSettle}
 	cleaningUp  = atRequest("removing the probe", call{"delete", "computedomains", ""})
 	releaseLock = atRequest("releasing the lock", call{"delete", "leases", "clique-"})
 )
@@ -78,14 +78,20 @@ func atReset(b *bench, _ *controlplane.Proxy) hold {
 	return h
 }
 
-// atGate holds a step of the target, if one is named, while an activity waits for it.
+// longSettle outlasts the seconds for which a server that has just restarted
+// can leave an activity in its queue.
+const longSettle = 30 * time.Second
+
+// atSettle has nothing to hold, so it lengthens the settling of the next run to start.
+func atSettle(b *bench, _ *controlplane.Proxy) hold {
+	b.config.Settle = max(b.config.Settle, longSettle)
+	return hold{reach: func(p *process) { b.execution(p).awaitActivity("Settle") }, release: func() {}}
+}
+
+// atGate holds a step of the target while an activity waits for it.
 func atGate(name string, gate lab.Step, activity string) moment {
 	return moment{name, func(b *bench, _ *controlplane.Proxy) hold {
-		h := hold{reach: func(p *process) { b.execution(p).awaitActivity(activity) }, release: func() {}}
-		if gate != "" {
-			h.release = b.Target().Hold(gate)
-		}
-		return h
+		return hold{reach: func(p *process) { b.execution(p).awaitActivity(activity) }, release: b.Target().Hold(gate)}
 	}}
 }
 
