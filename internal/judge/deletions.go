@@ -144,6 +144,9 @@ func (s scene) doubt(t TrackedPod, pod Pod, o Observation) string {
 		return "perhaps by its own controller"
 	case t.Outdated:
 		return "perhaps to update it"
+	case s.node.UID != s.Machine.UID && t.Owner.Kind == KindDaemonSet:
+		// A Node that registers anew lacks its labels, and the controller may act on that late.
+		return "perhaps because its Node registered anew"
 	case !s.rebootConfirmed().Holds || !s.node.Ready:
 		return "before the node was back"
 	}
