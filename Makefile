@@ -2,6 +2,9 @@
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
+# The last release, which every change stays compatible with.
+RELEASED := 057a5c4
+
 TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rejoin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
@@ -49,10 +52,13 @@ SEED  ?= 1
 chaos:
 	go test -v -count=1 -timeout 35m ./internal/e2e -run '^TestChaos$$' -chaos.kills $(KILLS) -chaos.seed $(SEED)
 
-# Records, in the lab, the histories that ./workflows replays.
+# Freezes what the binary of COMMIT leaves behind in the lab, in testdata folders
+# named for it. It adds what is missing and overwrites nothing. Temporal stores
+# the host's name, so the recorder gets a name of its own.
 histories:
-	mkdir -p workflows/testdata/histories
-	go test -count=1 -timeout 15m ./internal/e2e -run '^TestRecordHistories$$' -histories $(CURDIR)/workflows/testdata/histories
+	$(if $(COMMIT),,$(error name a released commit: make histories COMMIT=$(RELEASED)))
+	unshare --map-root-user --uts sh -c 'hostname lab && \
+		go test -v -count=1 -timeout 30m ./internal/e2e -run "^TestRecord" -record $(COMMIT) $(ARGS)'
 
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	go vet ./...

@@ -24,9 +24,10 @@ type bench struct {
 	dir string
 
 	// These may be changed until the next command starts.
-	config lab.Config
-	access controlplane.Access
-	env    []string
+	program string
+	config  lab.Config
+	access  controlplane.Access
+	env     []string
 }
 
 // newBench adds a rack to the shared lab for as long as the test runs.
@@ -52,7 +53,7 @@ func newBenchIn(t *testing.T, l *lab.Lab, spec lab.RackSpec) *bench {
 		require.NoError(t, rack.Err(), "a script of the lab failed")
 	})
 	allowProbes(t, l, rack.Namespace)
-	return &bench{Rack: rack, t: t, ctx: ctx, dir: t.TempDir(), config: rack.Config(), access: productAccess(t, l, l.Admin())}
+	return &bench{Rack: rack, t: t, ctx: ctx, dir: t.TempDir(), program: binary(t), config: rack.Config(), access: productAccess(t, l, l.Admin())}
 }
 
 func named(t *testing.T, name string) scenario.Scenario {
@@ -115,7 +116,7 @@ func (b *bench) eventually(what string, holds func() bool) {
 func (b *bench) start(args ...string) *process {
 	b.t.Helper()
 	b.writeFiles()
-	return startProcess(b.ctx, b.t, b.dir, b.env, append([]string{"--config", filepath.Join(b.dir, lab.ConfigFile)}, args...)...)
+	return startProgram(b.ctx, b.t, b.program, b.dir, b.env, append([]string{"--config", filepath.Join(b.dir, lab.ConfigFile)}, args...)...)
 }
 
 // writeFiles replaces the files by renaming, since an earlier command may be reading them.

@@ -55,8 +55,14 @@ func (tr *transcript) String() string {
 // environment it gets only PATH, so it cannot find a real cluster.
 func startProcess(ctx context.Context, t *testing.T, dir string, env []string, args ...string) *process {
 	t.Helper()
+	return startProgram(ctx, t, binary(t), dir, env, args...)
+}
+
+// startProgram is startProcess for any build of rejoin.
+func startProgram(ctx context.Context, t *testing.T, program, dir string, env []string, args ...string) *process {
+	t.Helper()
 	p := &process{t: t, ctx: ctx}
-	cmd := exec.Command(binary(t), args...)
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, &p.stdout, &p.stderr, time.Second
 	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}, env)
 	var err error
