@@ -38,6 +38,11 @@ type Report struct {
 	RebootRequestedAt Time          `json:"reboot_requested_at"`
 	FinishedAt        Time          `json:"finished_at"`
 
+	// TestVersion and Checks are the test that the preflight fixed. A run that
+	// stopped before it had a plan has neither, nor has the reboot alone.
+	TestVersion int           `json:"test_version,omitempty"`
+	Checks      []CheckResult `json:"checks,omitempty"`
+
 	Stages        Stages         `json:"stages"`
 	Interventions []Intervention `json:"interventions"`
 	Warnings      []Warning      `json:"warnings"`
