@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render"
+	uimarkdown "github.com/rejoin/rejoin/internal/render/markdown"
 )
 
 // A step is one line of a workflow, and of its live view.
@@ -132,11 +132,11 @@ func (t *trial) detailed(s api.Step) api.Step {
 // show keeps the run's details in the Temporal UI current.
 func (t *trial) show(ctx workflow.Context) {
 	report, _ := t.progress()
-	workflow.SetCurrentDetails(ctx, render.Details(report))
+	workflow.SetCurrentDetails(ctx, uimarkdown.Details(report))
 }
 
 // markdown keeps text from the cluster from being read as markup.
-func markdown(text string) string { return render.Markdown(text) }
+func markdown(text string) string { return uimarkdown.Escape(text) }
 
 // index sets the search attributes, where the namespace has them. Setting one
 // that it lacks would wedge the workflow.

@@ -18,6 +18,7 @@ import (
 	"github.com/rejoin/rejoin/internal/backend"
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/render/live"
 	"github.com/rejoin/rejoin/internal/state"
 	"github.com/rejoin/rejoin/internal/telemetry"
 	"github.com/rejoin/rejoin/starter"
@@ -34,7 +35,7 @@ type app struct {
 	config  *config.Config
 	printer render.Printer
 	printed bool // stdout has its one result
-	live    *render.Live
+	live    *live.Display
 	log     *zap.Logger
 	signals chan os.Signal
 	began   time.Time
@@ -63,7 +64,7 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 		if a.config, err = config.Load(file, cmd.Flags()); err != nil {
 			return err
 		}
-		a.live = render.NewLive(a.stderr, windowSize(a.stderr))
+		a.live = live.New(a.stderr, windowSize(a.stderr))
 		a.onClose(a.live.Close)
 		if a.log, err = telemetry.NewLogger(a.live, a.config.LogLevel); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/render/live"
 )
 
 func TestClean(t *testing.T) {
@@ -109,31 +110,33 @@ func oneTray(r api.Report) api.Campaign {
 
 func TestEveryStringStaysText(t *testing.T) {
 	const node = "gb200-r2-04"
-	requireStaysText(t, labelMissing(node), true)
-	requireStaysText(t, oneTray(labelMissing(node)), true)
+	r := labelMissing(node)
+	r.Checks = checked(r).Checks[len(api.AllStages()):] // the first is the one that turns hostile
+	requireStaysText(t, r, true)
+	requireStaysText(t, oneTray(r), true)
 	requireStaysText(t, plan(node, busy), false)
 	requireStaysText(t, api.Check{Nodes: []api.Plan{plan(node, busy), plan("gb200-r2-05", busy)}}, false)
 }
 
 func TestEveryStringStaysTextInTheLiveView(t *testing.T) {
 	t.Setenv("TERM", "xterm")
-	check := func(path string, show func(*render.Live)) {
+	check := func(path string, show func(*live.Display)) {
 		for _, size := range []func() (int, int){nil, sized(500, 50)} {
 			var out strings.Builder
-			live := render.NewLive(&out, size)
-			show(live)
-			live.Notice(hostile)
+			display := live.New(&out, size)
+			show(display)
+			display.Notice(hostile)
 			requireInert(t, ownSequence.ReplaceAllString(out.String(), ""), path)
 		}
 	}
 	now := after(400).Time
 	eachFieldHostile(midway("gb200-r1-03"), func(path string, r api.Report) {
-		check(path, func(l *render.Live) { l.Run(r, now) })
+		check(path, func(l *live.Display) { l.Run(r, now) })
 	})
 	c := underway(1)
 	slices.Reverse(c.Nodes) // the tray in progress comes first
 	eachFieldHostile(c, func(path string, c api.Campaign) {
-		check(path, func(l *render.Live) { l.Campaign(c, now) })
+		check(path, func(l *live.Display) { l.Campaign(c, now) })
 	})
 }
 

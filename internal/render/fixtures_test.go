@@ -206,6 +206,51 @@ func midway(node string) api.Report {
 	return r
 }
 
+// checked is r with its list of checks. Every other fixture is as the first
+// release saved it, with none.
+func checked(r api.Report) api.Report {
+	r.TestVersion, r.Checks = 1, nil
+	for _, name := range api.AllStages() {
+		c, s := api.CheckResult{Name: string(name), Status: api.CheckFail}, r.Stages.Of(name)
+		if s.Passed {
+			c.Status = api.CheckPass
+		} else if s.ElapsedSeconds == 0 {
+			c.Status, s.Evidence = api.CheckUnproven, "not reached"
+		}
+		c.Evidence = s.Evidence
+		r.Checks = append(r.Checks, c)
+	}
+	r.Checks = append(r.Checks, api.CheckResult{Name: "host_qualified", Status: api.CheckOff, Evidence: "no host_contract is configured"})
+	for _, c := range []api.CheckResult{
+		{Name: "settled", Status: api.CheckPass, Evidence: "all held together for 30s"},
+		{Name: "single_reboot", Status: api.CheckPass, Evidence: "no member booted unasked"},
+		{Name: "unaided", Status: api.CheckPass, Evidence: "no manual step was seen in 9m12s of watching"},
+	} {
+		switch {
+		case !r.RebootConfirmed, c.Name == "settled" && !r.Success:
+			c.Status, c.Evidence = api.CheckUnproven, "not reached"
+		case c.Name == "unaided" && len(r.Interventions) > 0:
+			c.Status, c.Evidence = api.CheckFail, "the node was uncordoned by hand"
+		}
+		r.Checks = append(r.Checks, c)
+	}
+	return r
+}
+
+// passedCampaign claims a pass for one rack of these trays.
+func passedCampaign(trays ...api.Report) api.Campaign {
+	rack, n := api.Rack{Name: "r1", Verdict: api.Pass}, map[api.Verdict]int{}
+	for _, r := range trays {
+		rack.Trays = append(rack.Trays, r.NodeID)
+		n[r.Verdict]++
+	}
+	sum := api.Summary{Pass: n[api.Pass], Fail: n[api.Fail], Skipped: n[api.Skipped]}
+	rack.Summary = sum
+	return api.Campaign{
+		Schema: api.CampaignSchema, Platform: "kubernetes", Success: true, Verdict: api.Pass, Summary: sum, Nodes: trays, Racks: []api.Rack{rack},
+	}
+}
+
 func reports() map[string]api.Report {
 	const node = "gb200-r1-07"
 	return map[string]api.Report{

@@ -69,7 +69,7 @@ func TestISVCTLGetsStageCauseRunAndTimings(t *testing.T) {
 }
 
 func TestISVCTLCampaign(t *testing.T) {
-	good := api.Campaign{Verdict: api.Pass, Success: true, Nodes: []api.Report{passing("a"), stopped("b", hostRun), passing("c")}}
+	good := passedCampaign(passing("a"), stopped("b", hostRun), passing("c"))
 	out := printed(t, render.ISVCTL, good)
 	requireContractFirst(t, out)
 	step := decodeStep(t, out)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/render/live"
 )
 
 // ownSequence matches all the control sequences that the live view may send.
@@ -68,34 +68,34 @@ func (term *terminal) put(text string) {
 
 func (term *terminal) String() string { return strings.Join(term.lines, "\n") }
 
-func onTerminal(t *testing.T, cols, rows int) (*render.Live, *terminal) {
+func onTerminal(t *testing.T, cols, rows int) (*live.Display, *terminal) {
 	t.Setenv("TERM", "xterm")
 	t.Setenv("NO_COLOR", "")
 	term := &terminal{}
-	return render.NewLive(term, sized(cols, rows)), term
+	return live.New(term, sized(cols, rows)), term
 }
 
 func TestLiveRedrawsInPlaceUnderTheLogs(t *testing.T) {
-	live, term := onTerminal(t, 100, 30)
-	live.Run(passing("gb200-r1-07"), after(100).Time)
-	live.Notice("no worker is polling")
-	fmt.Fprint(live, "first log line\nsecond ")
-	live.Run(midway("gb200-r1-07"), after(400).Time)
-	fmt.Fprint(live, "log line\n")
+	display, term := onTerminal(t, 100, 30)
+	display.Run(passing("gb200-r1-07"), after(100).Time)
+	display.Notice("no worker is polling")
+	fmt.Fprint(display, "first log line\nsecond ")
+	display.Run(midway("gb200-r1-07"), after(400).Time)
+	fmt.Fprint(display, "log line\n")
 	golden(t, "live-run", term.String())
 
 	writes := term.writes
-	live.Run(midway("gb200-r1-07"), after(400).Time)
+	display.Run(midway("gb200-r1-07"), after(400).Time)
 	require.Equal(t, writes, term.writes, "the same view is not drawn again")
 
-	live.Notice("")
+	display.Notice("")
 	require.NotContains(t, term.String(), "no worker")
 
-	fmt.Fprint(live, "unfinished")
-	live.Close()
-	live.Run(midway("gb200-r1-07"), after(401).Time)
-	live.Close()
-	fmt.Fprint(live, "late\n")
+	fmt.Fprint(display, "unfinished")
+	display.Close()
+	display.Run(midway("gb200-r1-07"), after(401).Time)
+	display.Close()
+	fmt.Fprint(display, "late\n")
 	require.Equal(t, "first log line\nsecond log line\nunfinished\nlate\n", term.String())
 }
 
@@ -104,9 +104,9 @@ func TestLiveFitsAnyTerminal(t *testing.T) {
 	step(&r, "domain_ready").Detail = strings.Repeat("节", 200)
 	for _, cols := range []int{1, 2, 11, 40, 81} {
 		for _, rows := range []int{1, 2, 3, 8, 24} {
-			live, term := onTerminal(t, cols, rows)
-			live.Notice("no worker is polling")
-			for _, show := range []func(){func() { live.Run(r, after(400).Time) }, func() { live.Campaign(c, after(400).Time) }} {
+			display, term := onTerminal(t, cols, rows)
+			display.Notice("no worker is polling")
+			for _, show := range []func(){func() { display.Run(r, after(400).Time) }, func() { display.Campaign(c, after(400).Time) }} {
 				show()
 				require.LessOrEqual(t, len(term.lines), rows)
 				for _, line := range term.lines {
@@ -118,25 +118,25 @@ func TestLiveFitsAnyTerminal(t *testing.T) {
 }
 
 func TestAShortTerminalShowsWhatMatters(t *testing.T) {
-	live, term := onTerminal(t, 100, 4)
-	live.Run(midway("gb200-r1-07"), after(400).Time)
+	display, term := onTerminal(t, 100, 4)
+	display.Run(midway("gb200-r1-07"), after(400).Time)
 	require.Regexp(t, `^gb200-r1-07 .*\n.* clique_label_republished .*\n.* domain_ready .*\n$`, term.String())
 
 	c := underway(40)
 	c.Nodes[3*29] = labelMissing("gb200-r30-01")
-	live, term = onTerminal(t, 120, 8)
-	live.Campaign(c, after(400).Time)
+	display, term = onTerminal(t, 120, 8)
+	display.Campaign(c, after(400).Time)
 	golden(t, "live-campaign", term.String())
 
 	c.Paused = true
-	live.Campaign(c, after(400).Time)
+	display.Campaign(c, after(400).Time)
 	require.Regexp(t, `^PAUSED`, term.String())
 }
 
 func TestTimeLeft(t *testing.T) {
 	title := func(c api.Campaign) string {
-		live, term := onTerminal(t, 120, 24)
-		live.Campaign(c, after(74.7).Time)
+		display, term := onTerminal(t, 120, 24)
+		display.Campaign(c, after(74.7).Time)
 		return term.lines[0]
 	}
 	// A tray takes 374.7 s: fifteen to come, and 300 s of the current one.
@@ -159,7 +159,7 @@ func TestLiveHonoursTheEnvironment(t *testing.T) {
 		t.Setenv("TERM", term)
 		t.Setenv("NO_COLOR", noColor)
 		var out strings.Builder
-		render.NewLive(&out, sized(80, 24)).Run(midway("a"), after(400).Time)
+		live.New(&out, sized(80, 24)).Run(midway("a"), after(400).Time)
 		return out.String()
 	}
 	require.Regexp(t, colour, shown("xterm", ""))
@@ -169,50 +169,50 @@ func TestLiveHonoursTheEnvironment(t *testing.T) {
 
 func TestAPipeGetsEachChangeOnce(t *testing.T) {
 	var out strings.Builder
-	live := render.NewLive(&out, nil)
+	display := live.New(&out, nil)
 	regressed := midway("gb200-r1-07")
 	step(&regressed, "daemon_rescheduled").State = api.StepRunning
 	regressed.Diagnoses[0].LastState = "CrashLoopBackOff, 8 restarts"
 	for i, r := range []api.Report{midway("gb200-r1-07"), regressed, labelMissing("gb200-r1-07")} {
 		for again := range 3 {
-			live.Run(r, after(float64(400+400*i+again)).Time)
+			display.Run(r, after(float64(400+400*i+again)).Time)
 		}
 	}
-	live.Close()
+	display.Close()
 	golden(t, "pipe-run", out.String())
 
 	out.Reset()
-	live, c := render.NewLive(&out, nil), underway(1)
+	display, c := live.New(&out, nil), underway(1)
 	for i, change := range []func(){
 		func() {}, func() { c.Paused = true }, func() { c.Nodes[2] = labelMissing("gb200-r1-03") }, func() { c.Paused = false },
 		func() { c.Excluded, c.NotRun, c.Racks[0].Verdict = c.NotRun, nil, api.Fail },
 	} {
 		change()
-		live.Campaign(c, after(float64(400+400*i)).Time)
-		live.Campaign(c, after(float64(401+400*i)).Time)
+		display.Campaign(c, after(float64(400+400*i)).Time)
+		display.Campaign(c, after(float64(401+400*i)).Time)
 	}
 	golden(t, "pipe-campaign", out.String())
 
 	out.Reset()
 	for _, notice := range []string{"no worker is polling", "no worker is polling", "", "no worker is polling"} {
-		live.Notice(notice)
+		display.Notice(notice)
 	}
 	require.Regexp(t, `^(\S+Z no worker is polling\n){2}$`, out.String())
 }
 
 func TestLiveLosesNoLogLineUnderConcurrentUse(t *testing.T) {
-	live, term := onTerminal(t, 80, 24)
+	display, term := onTerminal(t, 80, 24)
 	var wg sync.WaitGroup
 	for range 4 {
 		wg.Go(func() {
 			for i := range 25 {
-				live.Run(midway("a"), after(float64(400+i)).Time)
-				live.Notice(strconv.Itoa(i))
-				fmt.Fprintln(live, "log")
+				display.Run(midway("a"), after(float64(400+i)).Time)
+				display.Notice(strconv.Itoa(i))
+				fmt.Fprintln(display, "log")
 			}
 		})
 	}
 	wg.Wait()
-	live.Close()
+	display.Close()
 	require.Equal(t, strings.Repeat("log\n", 100), term.String())
 }

@@ -1,11 +1,12 @@
-// Package render shows reports to people and to tools.
+// Package render shows results to people and to tools.
 //
-// A [Printer] writes a finished or partial result in one [Format], and a
-// [Live] follows a run while it goes on. Both keep two promises: nothing but a
-// pass reads as a pass, and text that came from a cluster, a BMC or a user
+// Package view decides what a result says, and a package for each format lays
+// that out. Together they keep two promises: nothing but a finished test that
+// passed reads as a pass, and text that came from a cluster, a BMC or a user
 // stays text, be it in a terminal, in XML or on a page.
 //
-// A Printer reads no clock, so the same report always prints the same.
+// A [Printer] reads no clock, so the same report always prints the same.
+// Package live follows a run while it goes on.
 package render
 
 import (
@@ -13,6 +14,12 @@ import (
 	"io"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/render/html"
+	"github.com/rejoin/rejoin/internal/render/isvctl"
+	"github.com/rejoin/rejoin/internal/render/junit"
+	"github.com/rejoin/rejoin/internal/render/term"
+	"github.com/rejoin/rejoin/internal/render/text"
+	"github.com/rejoin/rejoin/internal/render/view"
 )
 
 // Format is a way to print a result.
@@ -36,7 +43,11 @@ func ParseFormat(name string) (Format, error) {
 	return "", fmt.Errorf("%q is not an output format: use text, json, junit, html or isvctl", name)
 }
 
-// Printer writes results to W.
+// Clean makes untrusted text safe for one line of a terminal.
+func Clean(untrusted string) string { return view.Clean(untrusted) }
+
+// Printer writes results to W. Only a report and a campaign are test results;
+// the others print as Text where JUnit or HTML is asked for.
 type Printer struct {
 	W      io.Writer
 	Format Format
@@ -44,64 +55,61 @@ type Printer struct {
 }
 
 // Report prints the result of a run on one node.
-func (p Printer) Report(r api.Report) error {
+func (p Printer) Report(report api.Report) error {
 	switch p.Format {
-	case JSON:
-		return writeJSON(p.W, r)
-	case ISVCTL:
-		return writeJSON(p.W, reportStep(r))
 	case JUnit:
-		return writeJUnit(p.W, reportSuites(cleaned(r)))
+		return p.write(junit.Report(view.OfReport(rewritten(report, Clean))))
 	case HTML:
-		return writeHTML(p.W, "report", reportPageOf(cleaned(r)))
-	default:
-		return p.text(reportText(r))
+		return p.write(html.Report(view.OfReport(rewritten(report, Clean))))
 	}
+	r := view.OfReport(report)
+	return p.print(r.Report, isvctl.Report(r), text.Report(r))
 }
 
 // Campaign prints the result of qualifying racks.
-func (p Printer) Campaign(c api.Campaign) error {
+func (p Printer) Campaign(campaign api.Campaign) error {
 	switch p.Format {
-	case JSON:
-		return writeJSON(p.W, c)
-	case ISVCTL:
-		return writeJSON(p.W, campaignStep(c))
 	case JUnit:
-		return writeJUnit(p.W, campaignSuites(cleaned(c)))
+		return p.write(junit.Campaign(view.OfCampaign(rewritten(campaign, Clean))))
 	case HTML:
-		return writeHTML(p.W, "campaign", campaignPageOf(cleaned(c)))
-	default:
-		return p.text(campaignText(c))
+		return p.write(html.Campaign(view.OfCampaign(rewritten(campaign, Clean))))
 	}
+	c := view.OfCampaign(campaign)
+	return p.print(c.Campaign, isvctl.Campaign(c), text.Campaign(c))
 }
 
-// Check prints the result of a preflight. It is no test result, so JUnit and
-// HTML print as Text.
-func (p Printer) Check(c api.Check) error {
+// Check prints the result of a preflight.
+func (p Printer) Check(c api.Check) error { return p.print(c, isvctl.Check(c), text.Check(c)) }
+
+// Plan prints what a run would do.
+func (p Printer) Plan(plan api.Plan) error { return p.print(plan, isvctl.Plan(plan), text.Plan(plan)) }
+
+// FleetPlan prints what a campaign would do.
+func (p Printer) FleetPlan(plan api.FleetPlan) error {
+	v := view.OfFleetPlan(plan)
+	return p.print(v, isvctl.FleetPlan(v), text.FleetPlan(v))
+}
+
+// Window prints the plan or the state of a maintenance window.
+func (p Printer) Window(w api.Window) error { return p.print(w, isvctl.Window(w), text.Window(w)) }
+
+// print picks one of the three forms that every result has.
+func (p Printer) print(asJSON, asStep any, asText term.Screen) error {
 	switch p.Format {
 	case JSON:
-		return writeJSON(p.W, c)
+		return p.write(encodeJSON(asJSON))
 	case ISVCTL:
-		return writeJSON(p.W, checkStep(c))
+		return p.write(encodeJSON(asStep))
 	default:
-		return p.text(checkText(c))
+		return p.write([]byte(asText.Render(p.Color)), nil)
 	}
 }
 
-// Plan prints what a run would do. It is no test result, so JUnit and HTML
-// print as Text.
-func (p Printer) Plan(plan api.Plan) error {
-	switch p.Format {
-	case JSON:
-		return writeJSON(p.W, plan)
-	case ISVCTL:
-		return writeJSON(p.W, planStep(plan))
-	default:
-		return p.text(planText(plan))
+// write writes all or nothing: half a page would look like a whole one.
+func (p Printer) write(data []byte, err error) error {
+	if err != nil {
+		return fmt.Errorf("laying out the result as %s: %w", p.Format, err)
 	}
-}
-
-func (p Printer) text(s screen) error {
-	_, err := io.WriteString(p.W, s.render(p.Color))
+	_, err = p.W.Write(data)
 	return err
 }

@@ -36,6 +36,7 @@ func TestReportsMeetTheirSchemas(t *testing.T) {
 	for _, format := range []render.Format{render.JSON, render.ISVCTL} {
 		for name, r := range reports() {
 			require.NoError(t, validate(t, report, printed(t, format, r)), name)
+			require.NoError(t, validate(t, report, printed(t, format, checked(r))), name)
 		}
 		require.NoError(t, validate(t, campaign, printed(t, format, fleet(4))))
 		require.NoError(t, validate(t, campaign, printed(t, format, underway(1))))
@@ -55,6 +56,9 @@ func TestSchemaIsOpenToAdditionsAndShutToAFalsePass(t *testing.T) {
 	require.Error(t, edited(failure, `"success": false`, `"success": true`))
 	require.Error(t, edited(failure, `"boot_id_changed": true,`, ``))
 	require.Error(t, edited(passing("a"), `"domain_ready": true`, `"domain_ready": false`))
+	require.NoError(t, edited(checked(passing("a")), `"name": "settled"`, `"name": "new"`))
+	require.NoError(t, edited(checked(failure), `"status": "off"`, `"status": "new"`))
+	require.Error(t, edited(checked(passing("a")), `"status": "off"`, `"status": "unproven"`))
 }
 
 func TestSchemasNameEveryField(t *testing.T) {

@@ -66,6 +66,25 @@ func TestText(t *testing.T) {
 	golden(t, "check-fleet", printed(t, render.Text, fleetCheck()))
 }
 
+func TestTextOfAFleetPlanAndAWindow(t *testing.T) {
+	var out strings.Builder
+	require.NoError(t, render.Printer{W: &out}.FleetPlan(api.FleetPlan{
+		Reboots: 2, Parallel: 1, MaxFailures: 3, EstimatedSeconds: 1200, TraySeconds: 600, Cluster: cluster, Example: plan("a"), Timeouts: timeouts,
+		Racks: []api.RackRoll{{Name: "r1", Trays: []api.Tray{
+			{Node: "n1", State: api.TrayPlanned}, {Node: "n2", State: api.TrayPlanned, Finding: busy},
+			{Node: "n3", State: api.TrayExcluded, Finding: cordoned("n3")}, {Node: "n4", State: api.TrayDone, Finding: hostRun},
+		}}},
+	}))
+	golden(t, "plan-fleet", out.String())
+
+	out.Reset()
+	require.NoError(t, render.Printer{W: &out}.Window(api.Window{
+		Success: true, Verdict: api.Pass, State: api.WindowOpen, Message: "18 nodes are in maintenance", Cluster: cluster,
+		Nodes: trayNames("r1"), Marks: plan("a").Marks, Remediators: []string{"NVSentinel"}, ExpiresAt: after(3600),
+	}))
+	golden(t, "window", out.String())
+}
+
 func TestFortyRacksFitOnAScreen(t *testing.T) {
 	racks, _, _ := strings.Cut(printed(t, render.Text, fleet(40)), "\nStage times")
 	golden(t, "campaign-forty-racks", racks)
