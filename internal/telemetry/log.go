@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-logr/zapr"
+	"go.opentelemetry.io/otel"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/temporal"
@@ -28,7 +29,7 @@ import (
 
 // NewLogger returns a logger that writes lines to w, from level up: debug,
 // info (the default), warn or error. It also takes over the process-wide logs
-// of client-go, gRPC and the standard library, so call it before using them.
+// of client-go, gRPC, OpenTelemetry and the standard library, so call it first.
 func NewLogger(w io.Writer, level string) (*zap.Logger, error) {
 	threshold, err := zapcore.ParseLevel(level)
 	if err != nil || threshold > zapcore.ErrorLevel {
@@ -49,6 +50,7 @@ func NewLogger(w io.Writer, level string) (*zap.Logger, error) {
 
 	// What these libraries call an error, they retry or return to us.
 	klog.SetLogger(zapr.NewLogger(demote(logger.Named("kubernetes"), 1)))
+	otel.SetLogger(zapr.NewLogger(demote(logger.Named("metrics"), 1)))
 	grpclog.SetLoggerV2(zapgrpc.NewLogger(demote(logger.Named("grpc"), 3)))
 	zap.RedirectStdLog(demote(logger, 1))
 	return logger, nil
@@ -106,16 +108,16 @@ func (l sdkLogger) Error(msg string, keyvals ...any) { l.z.Errorw(msg, withoutSt
 func (l sdkLogger) With(keyvals ...any) log.Logger   { return sdkLogger{l.z.With(keyvals...)} }
 
 func (l sdkLogger) log(level zapcore.Level, msg string, keyvals []any) {
-	if msg == "Started Worker" || msg == "Stopped Worker" || slices.ContainsFunc(keyvals, unwanted) {
+	if msg == "Started Worker" || msg == "Stopped Worker" || slices.ContainsFunc(keyvals, routine) {
 		level = zapcore.DebugLevel
 	}
 	l.z.Logw(level, msg, withoutStack(keyvals)...)
 }
 
-// unwanted recognises the server's word that a task has been cancelled, handed
+// routine recognises the server's word that a task has been cancelled, handed
 // over or outlived by its workflow, and a poll that the worker's own stop has
 // ended. All are part of an ordinary run.
-func unwanted(value any) bool {
+func routine(value any) bool {
 	err, ok := value.(error)
 	if !ok {
 		return false

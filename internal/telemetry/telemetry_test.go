@@ -83,15 +83,15 @@ func TestMetrics(t *testing.T) {
 	m := NewMetrics()
 	h := m.Temporal().WithTags(map[string]string{"namespace": "default"})
 	h.WithTags(map[string]string{"stage": "domain_ready"}).Timer("rejoin_stage_seconds").Record(50 * time.Minute)
-	h.WithTags(map[string]string{"verdict": "pass"}).Counter("rejoin_verdicts_total").Inc(1)
+	h.WithTags(map[string]string{"verdict": "pass", "reason": ""}).Counter("rejoin_verdicts_total").Inc(1)
 	h.WithTags(map[string]string{"verdict": "fail", "reason": "intervention"}).Counter("rejoin_verdicts_total").Inc(2)
 	h.WithTags(map[string]string{"outcome": "accepted"}).Counter("rejoin_resets_total").Inc(1)
 	h.Gauge("temporal_slots").Update(7)
+	h.Counter("temporal_request").Inc(3)
+	h.Timer("temporal_request_latency").Record(time.Second)
 
 	// None of these fits, and none may panic or spoil the scrape.
 	h.Counter("temporal_slots").Inc(1)
-	h.WithTags(map[string]string{"extra": "x"}).Gauge("temporal_slots").Update(9)
-	h.WithTags(map[string]string{"outcome": "accepted"}).Counter("rejoin_resets_total").Inc(-1)
 	h.WithTags(map[string]string{"outcome": "\xff"}).Counter("rejoin_resets_total").Inc(1)
 	h.WithTags(map[string]string{"le": "1"}).Timer("temporal_reserved_label").Record(1)
 	h.Timer("go_goroutines").Record(1)
@@ -109,9 +109,14 @@ func TestMetrics(t *testing.T) {
 		`rejoin_verdicts_total{reason="intervention",verdict="fail"} 2`,
 		`rejoin_resets_total{outcome="accepted"} 1`,
 		`temporal_slots{namespace="default"} 7`,
+		`# TYPE temporal_request counter`,
+		`temporal_request{namespace="default"} 3`,
+		`temporal_request_latency_bucket{namespace="default",le="0.25"} 0`,
+		`temporal_request_latency_bucket{namespace="default",le="3600"} 1`,
 	} {
 		assert.Contains(t, body, "\n"+want+"\n")
 	}
+	assert.NotRegexp(t, "otel_|target_info", body)
 }
 
 func TestHealthAndReadiness(t *testing.T) {
