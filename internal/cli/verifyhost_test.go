@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -69,8 +68,8 @@ func TestVerifyHostDocumentOnly(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, stdout, "NVIDIAIMEXPrepared=Unknown (DocumentOnly)")
 
-	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(h.Blocked(t)))
-	stdout, err = runVerifyHost(t, h.Flags()[2:], "--document-only", "--file", h.Fixture(t), "--digest", digest)
+	h.Install(h.Blocked(t))
+	stdout, err = runVerifyHost(t, h.Flags()[2:], "--document-only", "--file", filepath.Join(h.Root, h.Artifact))
 	assert.Equal(t, exitCode(1), err)
 	assert.Contains(t, stdout, `acceptance.status: is "blocked"`)
 }

@@ -68,31 +68,6 @@ func TestOnlyCanonicalBytesParse(t *testing.T) {
 	}
 }
 
-// skeleton is a document of the right shape, with every value zero.
-func skeleton(c contract) []byte {
-	root := value{kind: kindObject, members: map[string]value{}}
-	for _, f := range c.fields() {
-		dotted, quoted, _ := strings.Cut(f.path, "[")
-		keys := strings.Split(dotted, ".")
-		if quoted != "" {
-			keys = append(keys, strings.Trim(quoted, `"]`))
-		}
-		object := root
-		for ; len(keys) > 1; keys = keys[1:] {
-			if _, ok := object.members[keys[0]]; !ok {
-				object.members[keys[0]] = value{kind: kindObject, members: map[string]value{}}
-			}
-			object = object.members[keys[0]]
-		}
-		object.members[keys[0]] = value{kind: f.kind}
-	}
-	root.members["profile"] = value{kind: kindString, text: c.profile}
-	root.members["profileVersion"] = value{kind: kindString, text: c.profileVersion}
-	root.members["contractVersion"] = value{kind: kindString, text: c.version}
-	root.members["schemaVersion"] = value{kind: kindInteger, integer: 1}
-	return root.encode(nil)
-}
-
 func FuzzDecode(f *testing.F) {
 	for _, text := range canonicalTexts {
 		f.Add([]byte(text))
@@ -101,10 +76,9 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	contracts := []contract{azureLinux, ubuntu}
-	for _, c := range contracts {
-		_, err := c.decode(skeleton(c))
-		require.NoError(f, err)
-		f.Add(skeleton(c))
+	for _, p := range profiles {
+		f.Add(p.Passing(f))
+		f.Add(p.Blocked(f))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		decoded := 0
@@ -117,7 +91,7 @@ func FuzzDecode(f *testing.F) {
 			}
 			decoded++
 			require.Len(t, doc, len(c.fields()))
-			c.judge(doc)
+			c.checkDocument(doc)
 		}
 		require.Less(t, decoded, 2, "a document of both contracts")
 		if _, err := parseCanonical(data); err == nil {

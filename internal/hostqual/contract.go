@@ -22,7 +22,7 @@ type Inputs struct {
 // CheckInputs reports whether the inputs name a known contract and a
 // well-formed digest. It reads no file.
 func CheckInputs(in Inputs) error {
-	_, err := dispatch(in)
+	_, err := contractFor(in)
 	return err
 }
 
@@ -34,7 +34,7 @@ type contract struct {
 	kernel, driver string
 	osIDs          []string // ID in os-release
 	osVersion      string   // VERSION_ID in os-release
-	own            func(contract) []field
+	ownFields      func(contract) []field
 }
 
 const (
@@ -48,7 +48,8 @@ const (
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-func dispatch(in Inputs) (contract, error) {
+// contractFor never guesses: the inputs must all be one contract's.
+func contractFor(in Inputs) (contract, error) {
 	var c contract
 	switch in.Profile {
 	case azureLinux.profile:
@@ -73,60 +74,53 @@ func dispatch(in Inputs) (contract, error) {
 	return c, nil
 }
 
+// identity lists the fields that say which contract a document is of.
+func (c contract) identity() []field {
+	return []field{
+		equal("profile", c.profile),
+		equal("profileVersion", c.profileVersion),
+		equal("contractVersion", c.version),
+		equal("schemaVersion", int64(1)),
+	}
+}
+
 // fields lists every leaf of the contract's document, in the order in which
 // failures are reported: the producer's own verdict comes first.
 func (c contract) fields() []field {
-	return slices.Concat(c.identity(), c.acceptance(), c.platform(), c.own(c), c.integrity())
-}
-
-func (c contract) identity() []field {
-	return []field{
-		text("profile", c.profile),
-		text("profileVersion", c.profileVersion),
-		text("contractVersion", c.version),
-		number("schemaVersion", 1),
-	}
-}
-
-func (c contract) acceptance() []field {
-	return []field{
-		text("acceptance.status", "qualified"),
+	return slices.Concat(c.identity(), []field{
+		equal("acceptance.status", "qualified"),
 		exactly("acceptance.failClosedReasons"),
-		text("acceptance.contractVersion", c.version),
-		text("acceptance.resultVersion", c.resultVersion),
+		equal("acceptance.contractVersion", c.version),
+		equal("acceptance.resultVersion", c.resultVersion),
 		nonBlank("acceptance.qualifiedAt").orNull(),
-		number("acceptance.evidence.gpuCount", gpuCount).orNull(),
-		flag("acceptance.evidence.fourGpuDetected", true),
-		flag("acceptance.evidence.localNvlink.checked", true),
-		flag("acceptance.evidence.localNvlink.healthy", true),
+		equal("acceptance.evidence.gpuCount", int64(gpuCount)).orNull(),
+		equal("acceptance.evidence.fourGpuDetected", true),
+		equal("acceptance.evidence.localNvlink.checked", true),
+		equal("acceptance.evidence.localNvlink.healthy", true),
 		nonBlank("acceptance.evidence.localNvlink.evidence").orNull(),
-		flag("acceptance.evidence.multiNodeNvlinkClaimed", false),
-	}
-}
+		equal("acceptance.evidence.multiNodeNvlinkClaimed", false),
 
-func (c contract) platform() []field {
-	return []field{
-		text("architecture", "arm64"),
+		equal("architecture", "arm64"),
 		nonBlank("image.id").orNull(),
 		nonBlank("image.version").orNull(),
-		anyDigest("image.digest").orNull(),
+		rule("image.digest", digestForm, digestPattern.MatchString).orNull(),
 
-		text("distro.kernel", c.kernel),
-		text("driver.branch", "580"),
-		text("driver.version", c.driver),
-		text("driver.userspaceVersion", c.driver),
+		equal("distro.kernel", c.kernel),
+		equal("driver.branch", "580"),
+		equal("driver.version", c.driver),
+		equal("driver.userspaceVersion", c.driver),
 
 		exactly("imex.expectedPaths", imexPath, imexCtl),
-		text("imex.lifecycleOwner", "gpu-operator-dra-driverManaged"),
-		text("imex.service.name", imexUnit),
-		flag("imex.service.enabled", false),
-		flag("imex.service.masked", true),
+		equal("imex.lifecycleOwner", "gpu-operator-dra-driverManaged"),
+		equal("imex.service.name", imexUnit),
+		equal("imex.service.enabled", false),
+		equal("imex.service.masked", true),
 
-		text("toolkit.minimumVersion", "1.18.0"),
-		flag("toolkit.ready", true),
-		text("containerRuntime.name", "containerd"),
-		text("containerRuntime.minimumVersion", "2.0.0"),
-		flag("containerRuntime.cdiEnabled", true),
+		equal("toolkit.minimumVersion", "1.18.0"),
+		equal("toolkit.ready", true),
+		equal("containerRuntime.name", "containerd"),
+		equal("containerRuntime.minimumVersion", "2.0.0"),
+		equal("containerRuntime.cdiEnabled", true),
 
 		includes("prerequisites.requiredFiles", smiPath, imexPath, imexCtl),
 		includes("prerequisites.requiredServices", "containerd.service", "nvidia-fabricmanager.service", imexUnit),
@@ -134,18 +128,14 @@ func (c contract) platform() []field {
 			"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-caps"),
 		includes("prerequisites.requiredKernelModules", "nvidia", "nvidia_drm", "nvidia_modeset", "nvidia_uvm",
 			"mana", "mana_ib", "gdma"),
-	}
-}
-
-func (c contract) integrity() []field {
-	return []field{
-		text("integrity.artifactPath", c.artifact),
-		text("integrity.canonicalization", "RFC8785-JCS"),
-		text("integrity.encoding", "UTF-8-without-BOM"),
-		flag("integrity.trailingNewline", false),
-		text("integrity.digestAlgorithm", "sha256"),
-		text("integrity.digestSidecar", path.Base(c.artifact)+".sha256"),
-		text("authenticity.status", "verified"),
-		flag("authenticity.requiredBeforeRelease", true),
-	}
+	}, c.ownFields(c), []field{
+		equal("integrity.artifactPath", c.artifact),
+		equal("integrity.canonicalization", "RFC8785-JCS"),
+		equal("integrity.encoding", "UTF-8-without-BOM"),
+		equal("integrity.trailingNewline", false),
+		equal("integrity.digestAlgorithm", "sha256"),
+		equal("integrity.digestSidecar", path.Base(c.artifact)+".sha256"),
+		equal("authenticity.status", "verified"),
+		equal("authenticity.requiredBeforeRelease", true),
+	})
 }

@@ -1,9 +1,11 @@
 package hostqual
 
 import (
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,8 +16,10 @@ import (
 	"github.com/rejoin/rejoin/internal/hostqual/hosttest"
 )
 
+var profiles = []hosttest.Profile{hosttest.AzureLinux, hosttest.Ubuntu}
+
 func eachProfile(t *testing.T, test func(*testing.T, *hosttest.Host)) {
-	for _, p := range []hosttest.Profile{hosttest.AzureLinux, hosttest.Ubuntu} {
+	for _, p := range profiles {
 		t.Run(p.Name, func(t *testing.T) { test(t, hosttest.New(t, p)) })
 	}
 }
@@ -66,19 +70,14 @@ func walk(t *testing.T, document []byte, visit func(name string, v any)) {
 	descend("", root)
 }
 
-func TestBlockedExamplesDecodeAndAreRefused(t *testing.T) {
+func TestBlockedDocumentLeadsWithTheProducersReasons(t *testing.T) {
 	eachProfile(t, func(t *testing.T, h *hosttest.Host) {
-		data := h.Blocked(t)
-		root, err := parseCanonical(data)
-		require.NoError(t, err)
-		assert.Equal(t, data, root.encode(nil))
-
-		h.Install(data)
-		for _, r := range []Result{verifyHost(t, h), VerifyDocument(inputsOf(h), Options{}, h.Fixture(t))} {
+		h.Install(h.Blocked(t))
+		for _, r := range []Result{verifyHost(t, h), VerifyDocument(inputsOf(h), Options{}, filepath.Join(h.Root, h.Artifact))} {
 			assert.Equal(t, StatusFalse, r.Status)
 			assert.Equal(t, ReasonFailed, r.Reason)
-			assert.True(t, strings.HasPrefix(r.Message, `acceptance.status: is "blocked"`), r.Message)
-			for _, reason := range root.members["acceptance"].members["failClosedReasons"].strings() {
+			require.True(t, strings.HasPrefix(r.Message, `acceptance.status: is "blocked"`), r.Message)
+			for _, reason := range hosttest.BlockedReasons {
 				assert.Contains(t, r.Failures[1].Problem, reason)
 			}
 			assert.Subset(t, failedFields(r), []string{"image.digest", "authenticity.status"})
@@ -86,13 +85,27 @@ func TestBlockedExamplesDecodeAndAreRefused(t *testing.T) {
 	})
 }
 
-func TestSyntheticDocumentsPass(t *testing.T) {
-	known := map[string]string{
-		hosttest.AzureLinux.Name: "da9de39549efe315a89abbf0a9874823a1ec6f6f68d2296e5b086e98cb06e605",
-		hosttest.Ubuntu.Name:     "63912bb0faca279cc1ee3048c44dc5a6e10bc6da65c7b80a3b8b8170576a4c62",
-	}
+// The producer's two examples are blocked. They fail only for what they leave
+// open, which shows that the contracts have their shape and pin their values.
+func TestPublicDocumentsFailOnlyForTheirGaps(t *testing.T) {
 	eachProfile(t, func(t *testing.T, h *hosttest.Host) {
-		assert.Equal(t, known[h.Name], fmt.Sprintf("%x", sha256.Sum256(h.Passing(t))))
+		file := "../../../shared/host-contract/" + strings.TrimSuffix(filepath.Base(h.Artifact), ".json") + ".blocked.json"
+		data, err := os.ReadFile(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			t.Skip("the producer's public examples are not in ../shared/host-contract, beside the checkout")
+		}
+		require.NoError(t, err)
+		h.Install(data)
+		r := VerifyDocument(inputsOf(h), Options{}, file)
+		require.True(t, strings.HasPrefix(r.Message, `acceptance.status: is "blocked"`), r.Message)
+		for _, f := range r.Failures[2:] { // after the status and its reasons
+			assert.Regexp(t, `^is (null|false|"unavailable"),`, f.Problem, f.Field)
+		}
+	})
+}
+
+func TestSyntheticDocumentsPass(t *testing.T) {
+	eachProfile(t, func(t *testing.T, h *hosttest.Host) {
 		r := verifyHost(t, h)
 		require.Equal(t, StatusTrue, r.Status, r.Message)
 		for _, want := range []string{h.Digest, h.BootID, "not cryptographically verified", "fabric not checked"} {
@@ -103,16 +116,13 @@ func TestSyntheticDocumentsPass(t *testing.T) {
 
 // wrongValues returns values of a leaf's own type that must not pass.
 func wrongValues(name string, v any) []any {
-	freeText := []string{
-		"acceptance/qualifiedAt", "acceptance/evidence/localNvlink/evidence", "driver/installSource",
-	}
 	switch v := v.(type) {
 	case bool:
 		return []any{!v}
 	case float64:
 		return []any{v - 1, v + 1}
 	case string:
-		if v == "synthetic" || slices.Contains(freeText, name) {
+		if v == "synthetic" {
 			return []any{"", " \t\u00a0"}
 		}
 		return []any{"", v + " ", "x" + v, v[:len(v)-1] + "?"}
@@ -133,7 +143,7 @@ func wrongValues(name string, v any) []any {
 
 func TestChangingAnyFieldFailsAndNamesIt(t *testing.T) {
 	eachProfile(t, func(t *testing.T, h *hosttest.Host) {
-		c, err := dispatch(inputsOf(h))
+		c, err := contractFor(inputsOf(h))
 		require.NoError(t, err)
 		passing, leaves := h.Passing(t), 0
 		refuses := func(name string, v any) {

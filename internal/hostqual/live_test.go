@@ -131,7 +131,7 @@ func TestProgramsGetTheHostsBusAndNoneOfOurEnvironment(t *testing.T) {
 	t.Setenv("OURS", "ours")
 	h := hosttest.New(t, hosttest.Ubuntu)
 	h.Script("/probe", `printf %s "$OURS$SYSTEMCTL_FORCE_BUS $DBUS_SYSTEM_BUS_ADDRESS"`)
-	out, err := mounted(h.Root).run(t.Context(), "/probe")
+	out, err := mounted(h.Root).run(t.Context(), time.Minute, "/probe")
 	require.NoError(t, err)
 	out, err = url.PathUnescape(out)
 	require.NoError(t, err)
@@ -152,7 +152,7 @@ func TestABinarySeesTheHostsFiles(t *testing.T) {
 		require.NoError(t, os.WriteFile(h.Remove(name), data, 0o755))
 	}
 	h.Remove("/etc/ld.so.cache")
-	out, err := mounted(h.Root).run(t.Context(), "/bin/cat", "/etc/os-release")
+	out, err := mounted(h.Root).run(t.Context(), time.Minute, "/bin/cat", "/etc/os-release")
 	if err != nil && strings.Contains(err.Error(), "CAP_SYS_CHROOT") {
 		t.Skip(err)
 	}
@@ -163,5 +163,6 @@ func TestABinarySeesTheHostsFiles(t *testing.T) {
 func TestAProgramThatHangsIsGivenUp(t *testing.T) {
 	h := hosttest.New(t, hosttest.Ubuntu)
 	h.Script(smiPath, "exec sleep 600")
-	assert.ErrorIs(t, ask(t.Context(), mounted(h.Root), 50*time.Millisecond, smiPath).err, context.DeadlineExceeded)
+	_, err := mounted(h.Root).run(t.Context(), 50*time.Millisecond, smiPath)
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
 }

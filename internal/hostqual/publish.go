@@ -111,11 +111,5 @@ func conditionPatch(r Result, current []corev1.NodeCondition, now metav1.Time) (
 			next.LastTransitionTime = old.LastTransitionTime
 		}
 	}
-	var patch struct {
-		Status struct {
-			Conditions []corev1.NodeCondition `json:"conditions"`
-		} `json:"status"`
-	}
-	patch.Status.Conditions = []corev1.NodeCondition{next}
-	return json.Marshal(patch)
+	return json.Marshal(map[string]any{"status": map[string]any{"conditions": []corev1.NodeCondition{next}}})
 }

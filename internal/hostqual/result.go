@@ -59,23 +59,15 @@ func qualified(in Inputs, bootID, kubernetes string) Result {
 	if kubernetes != "" {
 		cluster = "Kubernetes " + quote(kubernetes) + " is new enough"
 	}
-	return Result{
-		Condition: Condition,
-		Status:    StatusTrue,
-		Reason:    ReasonQualified,
-		Message: fmt.Sprintf("host meets %s %s with digest %s in boot %s; %s; %s; multi-node fabric not checked",
-			in.Profile, in.ProfileVersion, in.Digest, bootID, cluster, attestationCaveat),
-	}
+	message := fmt.Sprintf("host meets %s %s with digest %s in boot %s; %s; %s; multi-node fabric not checked",
+		in.Profile, in.ProfileVersion, in.Digest, bootID, cluster, attestationCaveat)
+	return Result{Condition: Condition, Status: StatusTrue, Reason: ReasonQualified, Message: message}
 }
 
 func documentOnly(in Inputs) Result {
-	return Result{
-		Condition: Condition,
-		Status:    StatusUnknown,
-		Reason:    ReasonDocumentOnly,
-		Message: fmt.Sprintf("document meets %s %s with digest %s; live facts not checked; %s",
-			in.Profile, in.ProfileVersion, in.Digest, attestationCaveat),
-	}
+	message := fmt.Sprintf("document meets %s %s with digest %s; live facts not checked; %s",
+		in.Profile, in.ProfileVersion, in.Digest, attestationCaveat)
+	return Result{Condition: Condition, Status: StatusUnknown, Reason: ReasonDocumentOnly, Message: message}
 }
 
 func unqualified(failures []Failure) Result {
@@ -83,13 +75,7 @@ func unqualified(failures []Failure) Result {
 	for i, f := range failures {
 		parts[i] = f.Error()
 	}
-	return Result{
-		Condition: Condition,
-		Status:    StatusFalse,
-		Reason:    ReasonFailed,
-		Message:   strings.Join(parts, "; "),
-		Failures:  failures,
-	}
+	return Result{Condition: Condition, Status: StatusFalse, Reason: ReasonFailed, Message: strings.Join(parts, "; "), Failures: failures}
 }
 
 // quote makes foreign text safe to print, and short.

@@ -9,6 +9,7 @@
 package hostqual
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -46,23 +47,16 @@ func Verify(ctx context.Context, in Inputs, opts Options) Result {
 }
 
 func verify(ctx context.Context, in Inputs, opts Options, h host) Result {
-	c, err := dispatch(in)
+	c, doc, err := load(in, opts, h, in.Artifact)
 	if err != nil {
 		return refused(err)
 	}
-	if err := checkKubernetes(opts.KubernetesVersion); err != nil {
-		return refused(err)
-	}
-	doc, err := c.load(h, c.artifact, in.Digest)
-	if err != nil {
-		return refused(err)
-	}
-	final := c.judge(doc)
+	final := c.checkDocument(doc)
 	for deadline := time.Now().Add(opts.RetryFor); ; {
-		live := gather(ctx, h)
-		failures := slices.Concat(final, live.judge(c, doc))
+		bootID, live := c.checkHost(ctx, h, doc)
+		failures := slices.Concat(final, live)
 		if len(failures) == 0 {
-			return qualified(in, live.bootID.value, opts.KubernetesVersion)
+			return qualified(in, bootID, opts.KubernetesVersion)
 		}
 		if len(final) > 0 || !pause(ctx, min(retryInterval, time.Until(deadline))) {
 			return unqualified(failures)
@@ -74,32 +68,36 @@ func verify(ctx context.Context, in Inputs, opts Options, h host) Result {
 // its best result is [StatusUnknown]. It reads file or, if that is empty, the
 // contract's artifact under opts.Root.
 func VerifyDocument(in Inputs, opts Options, file string) Result {
-	c, err := dispatch(in)
-	if err != nil {
-		return refused(err)
-	}
-	if err := checkKubernetes(opts.KubernetesVersion); err != nil {
-		return refused(err)
-	}
-	h, name := mounted(opts.Root), c.artifact
+	h, name := mounted(opts.Root), in.Artifact
 	if file != "" {
-		h = mounted("/")
-		if name, err = filepath.Abs(file); err != nil {
+		absolute, err := filepath.Abs(file)
+		if err != nil {
 			return refused(err)
 		}
+		h, name = mounted("/"), absolute
 	}
-	doc, err := c.load(h, name, in.Digest)
+	c, doc, err := load(in, opts, h, name)
 	if err != nil {
 		return refused(err)
 	}
-	if failures := c.judge(doc); len(failures) > 0 {
+	if failures := c.checkDocument(doc); len(failures) > 0 {
 		return unqualified(failures)
 	}
 	return documentOnly(in)
 }
 
-// load reads a document and proves that it is the one the operator pinned.
-func (c contract) load(h host, name, digest string) (document, error) {
+// load makes the checks whose failure stops all others.
+func load(in Inputs, opts Options, h host, name string) (contract, document, error) {
+	c, err := contractFor(in)
+	if err := cmp.Or(err, checkKubernetes(opts.KubernetesVersion)); err != nil {
+		return c, nil, err
+	}
+	doc, err := c.readPinned(h, name, in.Digest)
+	return c, doc, err
+}
+
+// readPinned reads a document and proves that it is the one the operator pinned.
+func (c contract) readPinned(h host, name, digest string) (document, error) {
 	data, err := h.read(name, maxDocument)
 	if err != nil {
 		return nil, failure("artifact", "%v", err)

@@ -99,12 +99,12 @@ type spyHost struct {
 	afterRun func(program string)
 }
 
-func (s *spyHost) run(ctx context.Context, program string, args ...string) (string, error) {
+func (s *spyHost) run(ctx context.Context, limit time.Duration, program string, args ...string) (string, error) {
 	s.ran = append(s.ran, program)
 	if s.afterRun != nil {
 		defer s.afterRun(program)
 	}
-	return s.host.run(ctx, program, args...)
+	return s.host.run(ctx, limit, program, args...)
 }
 
 func TestKubernetesVersion(t *testing.T) {
