@@ -62,17 +62,22 @@ type System struct {
 	ResetTypeChecked bool // the BMC lists ResetType as allowed
 	Insecure         bool // the BMC's certificate was not verified, or it has none
 
-	// SendBy, if set, is when a request that a slow BMC has held up is no longer sent.
+	// SendBy, if set, is when the request is no longer sent, even if it is a
+	// slow BMC that has held it up.
 	SendBy time.Time
 
-	trigger *trigger
+	request *resetRequest
 }
 
-// A trigger sends the request, unless it has before.
-type trigger struct {
+// A resetRequest remembers its reply, so that it is sent once.
+type resetRequest struct {
 	mu   sync.Mutex
 	send func(context.Context) Reply
 	last Reply
+}
+
+func newResetRequest(send func(context.Context) Reply) *resetRequest {
+	return &resetRequest{send: send, last: Reply{Outcome: NotSent}}
 }
 
 // Outcome is what became of a reboot request.
@@ -108,7 +113,7 @@ type Driver struct {
 // New returns a driver for cfg's reboot command, or else for Redfish. It
 // reads no password: that waits until a BMC needs one.
 func New(cfg *config.Config) (*Driver, error) {
-	d := &Driver{cfg: cfg, logins: newLogins()}
+	d := &Driver{cfg: cfg, logins: &logins{now: time.Now, after: time.After, accounts: map[credentialID]*account{}}}
 	if cfg.BMC.CAFile != "" && !d.byCommand() {
 		var err error
 		if d.roots, err = readRoots(cfg.BMC.CAFile); err != nil {
@@ -128,8 +133,8 @@ func (d *Driver) Identify(ctx context.Context, m Machine) (*System, error) {
 		return d.identifyCommand(m)
 	}
 	var system *System
-	err := d.read(ctx, m, patient, func(s *session) (err error) {
-		system, err = d.identifyRedfish(s, m)
+	err := d.read(ctx, m, mayWait, func(c *client) (err error) {
+		system, err = d.identifyRedfish(c, m)
 		return err
 	})
 	return system, err
@@ -143,8 +148,8 @@ func (d *Driver) PowerState(ctx context.Context, m Machine) (string, error) {
 		return "", nil
 	}
 	var state string
-	err := d.read(ctx, m, hurried, func(s *session) error {
-		chosen, err := s.choose(m)
+	err := d.read(ctx, m, noWait, func(c *client) error {
+		chosen, err := c.choose(m)
 		state = oneLine(chosen.PowerState)
 		return err
 	})
@@ -154,14 +159,19 @@ func (d *Driver) PowerState(ctx context.Context, m Machine) (string, error) {
 // Reset asks for the reboot. Once a request for s may have left, further
 // calls send nothing and return the same reply.
 func (d *Driver) Reset(ctx context.Context, s *System) Reply {
-	if s == nil || s.trigger == nil {
+	if s == nil || s.request == nil {
 		return failed(NotSent, &Error{Mismatch, "the machine was not identified by this process", "identify it just before the reset"})
 	}
-	t := s.trigger
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.last.Outcome == "" || t.last.Outcome == NotSent {
-		t.last = t.send(ctx)
+	r := s.request
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.last.Outcome == NotSent && !overdue(s.SendBy) {
+		r.last = r.send(ctx)
 	}
-	return t.last
+	if r.last.Outcome == NotSent && overdue(s.SendBy) {
+		return failed(NotSent, &Error{Unreachable, "the reboot request was not sent: the time for it had passed", "start a new run"})
+	}
+	return r.last
 }
+
+func overdue(sendBy time.Time) bool { return !sendBy.IsZero() && time.Now().After(sendBy) }

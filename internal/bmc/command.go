@@ -37,7 +37,7 @@ func (d *Driver) identifyCommand(m Machine) (*System, error) {
 		Method:  MethodCommand,
 		Address: program,
 		Proof:   ProofNone,
-		trigger: &trigger{send: func(ctx context.Context) Reply { return d.runCommand(ctx, program, m) }},
+		request: newResetRequest(func(ctx context.Context) Reply { return d.runCommand(ctx, program, m) }),
 	}, nil
 }
 
@@ -92,7 +92,10 @@ func (d *Driver) runCommand(ctx context.Context, program string, m Machine) Repl
 // secretVariables names the variables that hold our secrets, other nodes'
 // passwords included.
 func (d *Driver) secretVariables(m Machine) []string {
-	names := []string{config.PasswordVariable, "REJOIN_WEBHOOK_URL", "TEMPORAL_API_KEY", m.Entry.PasswordEnv}
+	names := []string{
+		config.PasswordVariable, m.Entry.PasswordEnv, "REJOIN_WEBHOOK_URL",
+		"TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_GRPC_META_AUTHORIZATION", "TEMPORAL_CODEC_AUTH",
+	}
 	if inv, err := inventory.Load(d.cfg.Inventory); err == nil {
 		for _, e := range inv.Entries() {
 			names = append(names, e.PasswordEnv)

@@ -1,5 +1,3 @@
-//go:build unix
-
 package bmc
 
 import (
@@ -48,9 +46,19 @@ func TestCommandRunsOnceWithItsArgumentsAsWritten(t *testing.T) {
 	r.refuse(Machine{Node: "--all"}, CommandFailed, "not a node name")
 }
 
+func TestCommandDoesNotRunOnceItsTimeHasPassed(t *testing.T) {
+	r, dir := scripted(t, "touch ran")
+	system := r.identify(node)
+	system.SendBy = time.Now()
+	assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
+	assert.NoFileExists(t, filepath.Join(dir, "ran"))
+}
+
 func TestCommandSeesNoPassword(t *testing.T) {
 	t.Setenv(config.PasswordVariable, password)
 	t.Setenv("N2_PASSWORD", password)
+	t.Setenv("TEMPORAL_TLS_CLIENT_KEY_DATA", password)
+	t.Setenv("TEMPORAL_GRPC_META_AUTHORIZATION", password)
 	t.Setenv("CLOUD_REGION", "north")
 	r, dir := scripted(t, "env >environment")
 	require.NoError(t, os.WriteFile(r.cfg.Inventory, []byte("node,password_env\nn1,\nn2,N2_PASSWORD\n"), 0o600))

@@ -1,8 +1,16 @@
 package bmc
 
 import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
 	"strings"
-	"unicode"
+
+	"github.com/stmcginnis/gofish/common"
 )
 
 // Kind classifies an [Error]. Its values are the report's reasons.
@@ -29,30 +37,105 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-const maxQuote = 300
+const fixService = "check that the address is a BMC's and that its Redfish service is enabled and has finished starting"
 
-// oneLine makes another program's text safe to print.
-func oneLine(text string) string {
-	runes := []rune(printable(text))
-	if len(runes) > maxQuote {
-		return string(runes[:maxQuote]) + "…"
+func (c *client) readError(path string, err error) *Error {
+	path = oneLine(path)
+	_, noAnswer := errors.AsType[net.Error](err)
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch status := statusOf(err); {
+	case refusesLogin(status):
+		return c.loginError(err)
+	case status/100 == 3:
+		return c.errorf(Unreachable, "put the BMC's final address in the inventory, with https if it redirects there",
+			"answered %d to GET %s, and redirects are never followed", status, path)
+	case status != 0:
+		return c.errorf(Unreachable, fixService, "answered GET %s with %s", path, c.describe(err))
+	case noAnswer:
+		return c.noAnswer(err)
+	case tooLarge:
+		return c.errorf(Unreachable, fixService, "answered GET %s with more than %d MiB", path, maxReplyBytes>>20)
 	}
-	return string(runes)
+	return c.errorf(Unreachable, fixService, "did not answer GET %s with Redfish JSON: %s", path, c.credential.quote(err.Error()))
 }
 
-func printable(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
-		return r == ' ' || !unicode.IsPrint(r)
-	}), " ")
+func refusesLogin(status int) bool {
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
-// redact hides secrets in a text. Do it before the text is cut short, or part
-// of one could remain.
-func redact(text string, secrets ...string) string {
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
+func (c *client) loginError(err error) *Error {
+	fix := c.credential.fix()
+	if statusOf(err) == http.StatusForbidden {
+		fix = "give the account the right to control power, or log in once if the BMC demands a new password"
 	}
-	return text
+	return c.errorf(Auth, fix, "refused the login of %s with %s", c.credential.username, c.describe(err))
+}
+
+func (c *client) errorf(kind Kind, fix, format string, args ...any) *Error {
+	return &Error{kind, fmt.Sprintf("BMC %s ", c.entry.BMC) + fmt.Sprintf(format, args...), fix}
+}
+
+// statusOf returns the HTTP status of a failed request, or 0 if none came.
+func statusOf(err error) int {
+	if reply, ok := errors.AsType[*common.Error](err); ok {
+		return reply.HTTPReturnedStatusCode
+	}
+	return 0
+}
+
+// describe gives the status of an error reply and its Redfish message.
+func (c *client) describe(err error) string {
+	reply, _ := errors.AsType[*common.Error](err)
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", reply.HTTPReturnedStatusCode, http.StatusText(reply.HTTPReturnedStatusCode)))
+	id, message := reply.Code, reply.Message
+	if len(reply.ExtendedInfos) > 0 {
+		id, message = reply.ExtendedInfos[0].MessageID, reply.ExtendedInfos[0].Message
+	} else if id == "" {
+		id, message = propertyMessage(reply.Message)
+	}
+	if said := c.credential.quote(id + " " + message); said != "" {
+		return status + " (" + said + ")"
+	}
+	return status
+}
+
+// propertyMessage reads OpenBMC's other form of error, which hangs on the
+// offending property. Any other body, such as a proxy's page, is dropped.
+func propertyMessage(body string) (id, message string) {
+	var reply struct {
+		Messages []common.ErrExtendedInfo `json:"ResetType@Message.ExtendedInfo"`
+	}
+	if json.Unmarshal([]byte(body), &reply) != nil || len(reply.Messages) == 0 {
+		return "", ""
+	}
+	return reply.Messages[0].MessageID, reply.Messages[0].Message
+}
+
+// noAnswer explains a request that got no HTTP status.
+func (c *client) noAnswer(err error) *Error {
+	if u, ok := errors.AsType[*url.Error](err); ok {
+		err = u.Err
+	}
+	cause := c.credential.quote(err.Error())
+	if pin, ok := errors.AsType[pinError](err); ok {
+		return c.errorf(Unreachable,
+			fmt.Sprintf("check the address; if the certificate was renewed, put %s in the fingerprint column of inventory line %d", pin.got, c.entry.Line),
+			"is not the one pinned in the inventory: %v", pin)
+	}
+	if unknown, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		got := fingerprint(unknown.UnverifiedCertificates[0])
+		return c.errorf(Unreachable,
+			fmt.Sprintf("if that is this BMC's, put %s in the fingerprint column of inventory line %d; or set bmc.ca_file, or bmc.insecure to skip the check", got, c.entry.Line),
+			"has an untrusted certificate with fingerprint %s: %s", got, c.credential.quote(unknown.Err.Error()))
+	}
+	timeout, _ := errors.AsType[net.Error](err)
+	switch {
+	case timeout != nil && timeout.Timeout():
+		return c.errorf(Unreachable, "check the route to the management network, or raise bmc.timeout", "did not answer within %s", c.http.Timeout)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return c.errorf(Unreachable, "check the port, or write its address with http://", "speaks plain HTTP, not HTTPS")
+	case strings.Contains(cause, "tls:"):
+		return c.errorf(Unreachable, "enable TLS 1.2 or later with an ECDHE cipher suite on the BMC, or use reboot_command", "failed the TLS handshake: %s", cause)
+	}
+	return c.errorf(Unreachable, fmt.Sprintf("check the address on inventory line %d, and the route to the management network", c.entry.Line), "did not answer: %s", cause)
 }

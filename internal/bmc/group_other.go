@@ -1,8 +1,8 @@
-//go:build !unix
+//go:build !linux
 
 package bmc
 
-import "os/exec"
+import "syscall"
 
-// startGroup starts cmd. Without process groups, cancelling kills only cmd.
-func startGroup(cmd *exec.Cmd) (release func(), err error) { return func() {}, cmd.Start() }
+// dieWithParent is left to the watchdog, where the kernel cannot do it.
+func dieWithParent(*syscall.SysProcAttr) {}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,8 +36,8 @@ type computerSystem struct {
 
 func (c computerSystem) resettable() bool { return c.Actions.Reset.Target != "" }
 
-// A survey is what a BMC says of itself.
-type survey struct {
+// A systemList is what a BMC says of its systems.
+type systemList struct {
 	chassis    link
 	systems    []computerSystem
 	unreadable error // why a system is missing from systems
@@ -47,46 +46,46 @@ type survey struct {
 // choose returns the one system that is m and can be reset. Position and name
 // prove nothing: a GPU baseboard may come first, and a switch tray has the
 // same System_0 as a compute tray.
-func (s *session) choose(m Machine) (computerSystem, error) {
-	v, err := s.survey(m.Entry.System)
+func (c *client) choose(m Machine) (computerSystem, error) {
+	list, err := c.listSystems(m.Entry.System)
 	if err != nil {
 		return computerSystem{}, err
 	}
-	matches := v.matchUUID(m)
+	matches := list.matchUUID(m)
 	if len(matches) == 0 {
-		if v.unreadable != nil {
-			return computerSystem{}, v.unreadable // it may be the one
+		if list.unreadable != nil {
+			return computerSystem{}, list.unreadable // it may be the one
 		}
-		if matches, err = s.matchSerial(v, m); err != nil {
+		if matches, err = c.matchSerial(list, m); err != nil {
 			return computerSystem{}, err
 		}
 	}
-	resettable := slices.DeleteFunc(slices.Clone(matches), func(c computerSystem) bool { return !c.resettable() })
+	resettable := slices.DeleteFunc(slices.Clone(matches), func(system computerSystem) bool { return !system.resettable() })
 	switch {
 	case len(resettable) == 1:
 		return resettable[0], nil
 	case len(resettable) > 1:
-		return computerSystem{}, s.errorf(Mismatch, "name the right one in the inventory's system column",
+		return computerSystem{}, c.errorf(Mismatch, "name the right one in the inventory's system column",
 			"has several systems that match %s: %s", m.Node, describeSystems(resettable))
 	case len(matches) > 0:
-		return computerSystem{}, s.errorf(Mismatch, fixRow(m),
+		return computerSystem{}, c.errorf(Mismatch, fixRow(m),
 			"matches %s only in a system that has no reset action: %s", m.Node, describeSystems(matches))
 	}
-	return computerSystem{}, s.mismatch(v, m)
+	return computerSystem{}, c.mismatch(list, m)
 }
 
-// survey reads the BMC's systems one at a time, so that a refused password
+// listSystems reads the BMC's systems one at a time, so that a refused password
 // costs one failure. If only is set, it reads just the system of that ID.
-func (s *session) survey(only string) (survey, error) {
+func (c *client) listSystems(only string) (systemList, error) {
 	var root struct{ Systems, Chassis link }
-	if err := s.get(serviceRoot, &root); err != nil {
-		return survey{}, err
+	if err := c.get(serviceRoot, &root); err != nil {
+		return systemList{}, err
 	}
-	members, err := s.members(cmp.Or(root.Systems.Path, serviceRoot+"Systems"))
+	members, err := c.members(cmp.Or(root.Systems.Path, serviceRoot+"Systems"))
 	if err != nil {
-		return survey{}, err
+		return systemList{}, err
 	}
-	v := survey{chassis: root.Chassis}
+	list := systemList{chassis: root.Chassis}
 	var others []string
 	for _, member := range members {
 		if only != "" && !strings.EqualFold(member.id(), only) {
@@ -94,28 +93,28 @@ func (s *session) survey(only string) (survey, error) {
 			continue
 		}
 		system := computerSystem{link: member}
-		if err := s.get(member.Path, &system); err == nil {
-			v.systems = append(v.systems, system)
+		if err := c.get(member.Path, &system); err == nil {
+			list.systems = append(list.systems, system)
 		} else if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == Auth {
-			return v, err
+			return list, err
 		} else {
-			v.unreadable = err
+			list.unreadable = err
 		}
 	}
 	if len(others) == len(members) {
-		return v, s.errorf(Mismatch, "correct the inventory's system column, or empty it", "has no system %s, only %s", only, oneLine(strings.Join(others, ", ")))
+		return list, c.errorf(Mismatch, "correct the inventory's system column, or empty it", "has no system %s, only %s", only, oneLine(strings.Join(others, ", ")))
 	}
-	return v, nil
+	return list, nil
 }
 
-func (s *session) members(collection string) ([]link, error) {
+func (c *client) members(collection string) ([]link, error) {
 	var members []link
 	for pages := 1; collection != ""; pages++ {
 		var page struct {
 			Members []link
 			Next    string `json:"Members@odata.nextLink"`
 		}
-		if err := s.get(collection, &page); err != nil {
+		if err := c.get(collection, &page); err != nil {
 			return nil, err
 		}
 		for _, member := range page.Members {
@@ -124,11 +123,11 @@ func (s *session) members(collection string) ([]link, error) {
 			}
 		}
 		if collection = page.Next; len(members) > maxSystems || pages > maxPages {
-			return nil, s.errorf(Unreachable, fixService, "lists more than %d systems, or %d pages of them", maxSystems, maxPages)
+			return nil, c.errorf(Unreachable, fixService, "lists more than %d systems, or %d pages of them", maxSystems, maxPages)
 		}
 	}
 	if len(members) == 0 {
-		return nil, s.errorf(Unreachable, fixService, "lists no systems")
+		return nil, c.errorf(Unreachable, fixService, "lists no systems")
 	}
 	return members, nil
 }
@@ -141,9 +140,9 @@ func (m Machine) uuidKey() string {
 	return NormalUUID(m.SystemUUID)
 }
 
-func (v survey) matchUUID(m Machine) []computerSystem {
+func (list systemList) matchUUID(m Machine) []computerSystem {
 	var matches []computerSystem
-	for _, system := range v.systems {
+	for _, system := range list.systems {
 		if key := m.uuidKey(); key != "" && key == NormalUUID(system.UUID) {
 			system.proof = ProofUUID
 			matches = append(matches, system)
@@ -154,14 +153,14 @@ func (v survey) matchUUID(m Machine) []computerSystem {
 
 // matchSerial stands in where a UUID is unusable. It never overrules two
 // usable UUIDs that differ.
-func (s *session) matchSerial(v survey, m Machine) ([]computerSystem, error) {
+func (c *client) matchSerial(list systemList, m Machine) ([]computerSystem, error) {
 	want := normalSerial(m.Entry.Serial)
 	var matches []computerSystem
-	for _, system := range v.systems {
+	for _, system := range list.systems {
 		if want == "" || !system.resettable() || (m.uuidKey() != "" && NormalUUID(system.UUID) != "") {
 			continue
 		}
-		serials, err := s.serials(system, v.chassis)
+		serials, err := c.serials(system, list.chassis)
 		if err != nil {
 			return nil, err
 		}
@@ -173,56 +172,7 @@ func (s *session) matchSerial(v survey, m Machine) ([]computerSystem, error) {
 	return matches, nil
 }
 
-// serials lists the numbers under which an asset database may know a system.
-func (s *session) serials(system computerSystem, chassis link) ([]string, error) {
-	switch {
-	case strings.HasPrefix(system.Manufacturer, "Dell"):
-		// The service tag. Other makers put a model number there.
-		return []string{system.SerialNumber, system.SKU}, nil
-	case normalSerial(system.SerialNumber) == "" && chassis.Path != "":
-		return s.traySerials(system, chassis)
-	}
-	return []string{system.SerialNumber}, nil
-}
-
-var trayModel = regexp.MustCompile(`^GB\d+ NVL$`)
-
-// traySerials reads a GB200 tray's serial number, which is not on its system
-// but among the assemblies of Chassis_0.
-func (s *session) traySerials(system computerSystem, collection link) ([]string, error) {
-	var chassis struct {
-		Assembly link
-		Links    struct{ ComputerSystems []link }
-	}
-	_, err := s.find(strings.TrimSuffix(collection.Path, "/")+"/Chassis_0", &chassis)
-	if err != nil || chassis.Assembly.Path == "" || !slices.Contains(chassis.Links.ComputerSystems, system.link) {
-		return nil, err
-	}
-	var assembly struct {
-		Assemblies []struct{ Model, SerialNumber string }
-	}
-	_, err = s.find(chassis.Assembly.Path, &assembly)
-	var serials []string
-	for _, part := range assembly.Assemblies {
-		if trayModel.MatchString(strings.TrimSpace(part.Model)) {
-			serials = append(serials, part.SerialNumber)
-		}
-	}
-	return serials, err
-}
-
-var unsetSerials = []string{
-	"NA", "N/A", "NONE", "UNKNOWN", "NOT SPECIFIED", "DEFAULT STRING", "TO BE FILLED BY O.E.M.", "0123456789", "123456789",
-}
-
-func normalSerial(serial string) string {
-	if serial = strings.ToUpper(strings.TrimSpace(serial)); strings.Trim(serial, "0") != "" && !slices.Contains(unsetSerials, serial) {
-		return serial
-	}
-	return ""
-}
-
-func (s *session) mismatch(v survey, m Machine) *Error {
+func (c *client) mismatch(list systemList, m Machine) *Error {
 	node, fix := "the Node's UUID is "+oneLine(m.SystemUUID), fixRow(m)
 	switch {
 	case m.UUIDShared:
@@ -230,13 +180,13 @@ func (s *session) mismatch(v survey, m Machine) *Error {
 	case m.uuidKey() == "":
 		node = fmt.Sprintf("the Node's UUID %q identifies nothing", oneLine(m.SystemUUID))
 	}
-	lacksUUID := func(c computerSystem) bool { return c.resettable() && NormalUUID(c.UUID) == "" }
+	lacksUUID := func(system computerSystem) bool { return system.resettable() && NormalUUID(system.UUID) == "" }
 	if m.Entry.Serial != "" {
 		node += ", the inventory's serial is " + m.Entry.Serial
-	} else if m.uuidKey() == "" || slices.ContainsFunc(v.systems, lacksUUID) {
+	} else if m.uuidKey() == "" || slices.ContainsFunc(list.systems, lacksUUID) {
 		fix += "; if the address is right, put the machine's serial number in the serial column"
 	}
-	return s.errorf(Mismatch, fix, "is not proved to control %s: %s, and the BMC has %s", m.Node, node, describeSystems(v.systems))
+	return c.errorf(Mismatch, fix, "is not proved to control %s: %s, and the BMC has %s", m.Node, node, describeSystems(list.systems))
 }
 
 func fixRow(m Machine) string {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // BMCs lock an account after as few as three failed logins, and a fleet tends
@@ -22,81 +24,71 @@ const (
 	stopLapsesAfter   = 15 * time.Minute
 )
 
-// patience says whether a caller waits for its turn and for a second chance.
-type patience bool
-
-const (
-	patient patience = true
-	hurried patience = false
-)
-
 // logins remembers how each credential has fared.
 type logins struct {
 	now   func() time.Time
 	after func(time.Duration) <-chan time.Time
 
-	mu       sync.Mutex // guards accounts and all that they hold
+	mu       sync.Mutex // guards accounts, and all that they hold but bmcRecord.first
 	accounts map[credentialID]*account
 }
 
+// An account is a credential's record on all BMCs.
 type account struct {
-	firstUse turn
+	firstUse *semaphore.Weighted
 	worked   bool
-	stop     refusal // on every BMC
-	bmcs     map[string]*standing
+	stop     failedLogin
+	bmcs     map[string]*bmcRecord
 }
 
-// standing is an account's record at one BMC.
-type standing struct {
-	turn    turn
-	warning refusal // the first refusal since it last worked
-	stop    refusal
+// A bmcRecord is a credential's record on one BMC.
+type bmcRecord struct {
+	inUse *semaphore.Weighted
+	first failedLogin // since it last worked; only the holder of inUse touches it
+	stop  failedLogin
 }
 
-// A refusal is a failed login. The zero one is too old to matter.
-type refusal struct {
+// The zero failedLogin is too old to matter.
+type failedLogin struct {
 	at  time.Time
 	err *Error
-}
-
-func newLogins() *logins {
-	return &logins{now: time.Now, after: time.After, accounts: map[credentialID]*account{}}
 }
 
 // A login is one caller's use of a credential on a BMC.
 type login struct {
 	*logins
-	account  *account
-	standing *standing
-	trusted  bool
-	probing  bool // it holds account.firstUse
+	account       *account
+	bmc           *bmcRecord
+	trusted       bool
+	wait          bool // for other callers, and for a second chance
+	holdsFirstUse bool
 }
 
-func (ls *logins) at(host string, c credential, trusted bool) *login {
+func (ls *logins) at(host string, c credential, trusted, wait bool) *login {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	a := ls.accounts[c.id()]
 	if a == nil {
-		a = &account{firstUse: make(turn, 1), bmcs: map[string]*standing{}}
+		a = &account{firstUse: semaphore.NewWeighted(1), bmcs: map[string]*bmcRecord{}}
 		ls.accounts[c.id()] = a
 	}
 	if a.bmcs[host] == nil {
-		a.bmcs[host] = &standing{turn: make(turn, 1)}
+		a.bmcs[host] = &bmcRecord{inUse: semaphore.NewWeighted(1)}
 	}
-	return &login{logins: ls, account: a, standing: a.bmcs[host], trusted: trusted}
+	return &login{logins: ls, account: a, bmc: a.bmcs[host], trusted: trusted, wait: wait}
 }
 
 // use runs read if the rules allow it, and once more if it earns a second
-// chance. read must call admitted once the BMC has taken the credential.
-func (l *login) use(ctx context.Context, p patience, read func() error) error {
-	if err := l.standing.turn.take(ctx, p); err != nil {
+// chance. read must call accepted once the BMC has taken the credential.
+func (l *login) use(ctx context.Context, read func() error) error {
+	if err := l.acquire(ctx, l.bmc.inUse); err != nil {
 		return err
 	}
-	defer l.standing.turn.leave()
-	defer l.endProbe()
+	defer l.bmc.inUse.Release(1)
+	defer l.releaseFirstUse()
 
 	for {
-		if err := l.await(ctx, p); err != nil {
+		if err := l.await(ctx); err != nil {
 			return err
 		}
 		err := read()
@@ -105,104 +97,99 @@ func (l *login) use(ctx context.Context, p patience, read func() error) error {
 		case err != nil && (!ok || failure.Kind == Unreachable):
 			return err // which says nothing about the credential
 		case err == nil || failure.Kind != Auth:
-			l.forgive()
+			l.bmc.first = failedLogin{}
 			return err
 		}
-		if again := l.refused(failure); !again || p == hurried {
+		if again := l.refused(failure); !again || !l.wait {
 			return failure
 		}
 	}
 }
 
+func (l *login) acquire(ctx context.Context, lock *semaphore.Weighted) error {
+	if l.wait {
+		return lock.Acquire(ctx, 1)
+	}
+	if !lock.TryAcquire(1) {
+		return &Error{Unreachable, "another login with the same password is still under way", "try again in a minute"}
+	}
+	return nil
+}
+
 // await returns once the credential may be sent.
-func (l *login) await(ctx context.Context, p patience) error {
-	if !l.proven() {
-		if err := l.account.firstUse.take(ctx, p); err != nil {
+func (l *login) await(ctx context.Context) error {
+	if !l.hasWorked() {
+		if err := l.acquire(ctx, l.account.firstUse); err != nil {
 			return err
 		}
-		if l.probing = true; l.proven() {
-			l.endProbe() // the caller before us proved it
+		if l.holdsFirstUse = true; l.hasWorked() {
+			l.releaseFirstUse() // the caller before us proved it
 		}
 	}
 	if err := l.stopped(); err != nil {
 		return err
 	}
-	wait, warning := l.pause()
+	pause := l.bmc.first.at.Add(secondChanceAfter).Sub(l.now())
 	switch {
-	case wait <= 0:
+	case pause <= 0:
 		return nil
-	case p == hurried:
-		return warning
+	case !l.wait:
+		return l.bmc.first.err
 	}
 	select {
-	case <-l.after(wait):
+	case <-l.after(pause):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (l *login) proven() bool {
+func (l *login) hasWorked() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.account.worked || l.trusted
 }
 
-func (l *login) endProbe() {
-	if l.probing {
-		l.probing = false
-		l.account.firstUse.leave()
+func (l *login) releaseFirstUse() {
+	if l.holdsFirstUse {
+		l.holdsFirstUse = false
+		l.account.firstUse.Release(1)
 	}
-}
-
-func (l *login) pause() (time.Duration, *Error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.standing.warning.at.Add(secondChanceAfter).Sub(l.now()), l.standing.warning.err
 }
 
 // stopped says why the credential must not be sent to this BMC, if so.
 func (l *login) stopped() *Error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, stop := range []refusal{l.account.stop, l.standing.stop} {
+	for _, stop := range []failedLogin{l.account.stop, l.bmc.stop} {
 		if left := stop.at.Add(stopLapsesAfter).Sub(l.now()); left > 0 {
-			return &Error{
-				Auth,
-				"not logging in, to avoid a lock-out: " + stop.err.Message,
-				fmt.Sprintf("%s; unchanged, it is tried again in %s", stop.err.Fix, left.Round(time.Second)),
-			}
+			fix := fmt.Sprintf("%s; unchanged, it is tried again in %s", stop.err.Fix, left.Round(time.Second))
+			return &Error{Auth, "not logging in, to avoid a lock-out: " + stop.err.Message, fix}
 		}
 	}
 	return nil
 }
 
-func (l *login) admitted() {
+func (l *login) accepted() {
 	l.mu.Lock()
 	l.account.worked = true
 	l.mu.Unlock()
-	l.endProbe()
-}
-
-func (l *login) forgive() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.standing.warning = refusal{}
+	l.releaseFirstUse()
 }
 
 // refused records a failed login, and reports whether it earns a second chance.
 func (l *login) refused(err *Error) (again bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r := refusal{l.now(), err}
+	this := failedLogin{l.now(), err}
 	switch {
-	case l.probing:
-		l.account.stop = r
-	case r.at.Sub(l.standing.warning.at) < stopLapsesAfter:
+	case l.holdsFirstUse:
+		l.account.stop = this
+	case this.at.Sub(l.bmc.first.at) < stopLapsesAfter:
 		err.Message += ", twice; it has worked before, so this may be transient"
-		l.standing.stop = r
+		l.bmc.stop = this
 	default:
-		l.standing.warning = r
+		l.bmc.first = this
 		return true
 	}
 	return false
@@ -212,27 +199,5 @@ func (l *login) refused(err *Error) (again bool) {
 func (l *login) stopHere(err *Error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.standing.stop = refusal{l.now(), err}
+	l.bmc.stop = failedLogin{l.now(), err}
 }
-
-// A turn is a mutex that a caller can give up waiting for.
-type turn chan struct{}
-
-func (t turn) take(ctx context.Context, p patience) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	default:
-		if p == hurried {
-			return &Error{Unreachable, "another login with the same password is still under way", "try again in a minute"}
-		}
-	}
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) leave() { <-t }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,6 +51,18 @@ func TestWrongPasswordCostsOneLogin(t *testing.T) {
 	r.savePassword(password)
 	failures, _ = r.stampede(fakes...)
 	assert.Zero(t, failures, "a corrected password works at once")
+}
+
+func TestRefusalThatIsCutShortStillCounts(t *testing.T) {
+	var logins atomic.Int32
+	f, r := serve(t, tray()), newRig(t)
+	f.on(systemsPath, func(w http.ResponseWriter, req *http.Request) {
+		logins.Add(1)
+		answer(401, "{", "Content-Length", "99")(w, req)
+	})
+	r.stampede(f)
+	assert.EqualValues(t, 1, logins.Load())
+	r.refuse(f.machine(), Auth, "to avoid a lock-out")
 }
 
 func TestServiceRootBehindALogin(t *testing.T) {

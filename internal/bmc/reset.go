@@ -20,24 +20,24 @@ type resetAction struct {
 // notRunning are the power states in which a reset would not be a reboot.
 var notRunning = []string{"off", "poweringon", "poweringoff"}
 
-func (d *Driver) identifyRedfish(s *session, m Machine) (*System, error) {
-	chosen, err := s.choose(m)
+func (d *Driver) identifyRedfish(c *client, m Machine) (*System, error) {
+	chosen, err := c.choose(m)
 	if err != nil {
 		return nil, err
 	}
 	if slices.Contains(notRunning, strings.ToLower(chosen.PowerState)) {
-		return nil, s.errorf(PoweredOff, "power it on and wait until the Node is Ready", "reports the power state of %s as %s", m.Node, chosen.PowerState)
+		return nil, c.errorf(PoweredOff, "power it on and wait until the Node is Ready", "reports the power state of %s as %s", m.Node, chosen.PowerState)
 	}
 	resetType := d.cfg.BMC.ResetType
-	allowed, err := s.allowedResets(chosen.Actions.Reset)
+	allowed, err := c.allowedResets(chosen.Actions.Reset)
 	if err != nil {
 		return nil, err
 	}
 	if len(allowed) > 0 && !slices.Contains(allowed, resetType) {
-		return nil, s.errorf(UnsupportedReset, "set bmc.reset_type to ForceRestart, GracefulRestart or PowerCycle if it lists one, or use reboot_command",
+		return nil, c.errorf(UnsupportedReset, "set bmc.reset_type to ForceRestart, GracefulRestart or PowerCycle if it lists one, or use reboot_command",
 			"does not allow %s, only %s", resetType, oneLine(strings.Join(allowed, ", ")))
 	}
-	target, err := s.localPath(chosen.Actions.Reset.Target)
+	target, err := c.localPath(chosen.Actions.Reset.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -55,12 +55,12 @@ func (d *Driver) identifyRedfish(s *session, m Machine) (*System, error) {
 		ResetTypeChecked: len(allowed) > 0,
 		Insecure:         d.unverified(m.Entry),
 	}
-	system.trigger = &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, target, resetType, system.SendBy) }}
+	system.request = newResetRequest(func(ctx context.Context) Reply { return c.reset(ctx, target, resetType, system.SendBy) })
 	return system, nil
 }
 
 // allowedResets returns nothing if the BMC does not say.
-func (s *session) allowedResets(action resetAction) ([]string, error) {
+func (c *client) allowedResets(action resetAction) ([]string, error) {
 	if len(action.Allowed) > 0 || action.ActionInfo == "" {
 		return action.Allowed, nil
 	}
@@ -70,7 +70,7 @@ func (s *session) allowedResets(action resetAction) ([]string, error) {
 			AllowableValues []string
 		}
 	}
-	if _, err := s.find(action.ActionInfo, &info); err != nil {
+	if _, err := c.find(action.ActionInfo, &info); err != nil {
 		return nil, err
 	}
 	for _, parameter := range info.Parameters {
@@ -83,49 +83,49 @@ func (s *session) allowedResets(action resetAction) ([]string, error) {
 
 // reset sends the one POST. Once it has a connection, the request may have
 // arrived, whatever error follows.
-func (s *session) reset(ctx context.Context, target, resetType string, sendBy time.Time) Reply {
-	if err := s.login.stopped(); err != nil {
+func (c *client) reset(ctx context.Context, target, resetType string, sendBy time.Time) Reply {
+	if err := c.login.stopped(); err != nil {
 		return failed(NotSent, err)
 	}
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
-		if !sendBy.IsZero() && time.Now().After(sendBy) {
+		if overdue(sendBy) {
 			_ = got.Conn.Close() // nothing has been written to it yet
 			return
 		}
 		connected.Store(true)
 	}})
-	if err := s.connect(ctx); err != nil { // gofish takes a context nowhere else
+	if err := c.connect(ctx); err != nil { // gofish takes a context nowhere else
 		if err.Kind == Auth {
-			s.login.stopHere(err)
+			c.login.stopHere(err)
 		}
 		return failed(NotSent, err)
 	}
 
 	connected.Store(false)
-	resp, err := s.api.Post(target, struct{ ResetType string }{resetType})
+	resp, err := c.api.Post(target, struct{ ResetType string }{resetType})
 	switch status := statusOf(err); {
 	case err == nil:
 		defer resp.Body.Close()
-		return Reply{Outcome: Accepted, Detail: s.acceptance(resp, resetType)}
+		return Reply{Outcome: Accepted, Detail: c.acceptance(resp, resetType)}
 	case !connected.Load():
-		return failed(NotSent, s.noAnswer(err))
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		refused := s.loginError(err)
-		s.login.stopHere(refused)
+		return failed(NotSent, c.noAnswer(err))
+	case refusesLogin(status):
+		refused := c.loginError(err)
+		c.login.stopHere(refused)
 		return failed(Rejected, refused)
 	case status/100 == 4:
-		return failed(Rejected, s.errorf(Refused, fixRejection(status), "rejected %s with %s", resetType, s.describe(err)))
+		return failed(Rejected, c.errorf(Refused, fixRejection(status), "rejected %s with %s", resetType, c.describe(err)))
 	case status != 0:
-		return Reply{Outcome: Unknown, Detail: fmt.Sprintf("BMC %s answered %s with %s", s.entry.BMC, resetType, s.describe(err))}
+		return Reply{Outcome: Unknown, Detail: fmt.Sprintf("BMC %s answered %s with %s", c.entry.BMC, resetType, c.describe(err))}
 	}
-	return Reply{Outcome: Unknown, Detail: s.noAnswer(err).Message}
+	return Reply{Outcome: Unknown, Detail: c.noAnswer(err).Message}
 }
 
-func (s *session) acceptance(resp *http.Response, resetType string) string {
-	detail := fmt.Sprintf("BMC %s accepted %s with %d", s.entry.BMC, resetType, resp.StatusCode)
+func (c *client) acceptance(resp *http.Response, resetType string) string {
+	detail := fmt.Sprintf("BMC %s accepted %s with %d", c.entry.BMC, resetType, resp.StatusCode)
 	if task := resp.Header.Get("Location"); task != "" {
-		detail += ", task " + s.credential.quote(task)
+		detail += ", task " + c.credential.quote(task)
 	}
 	return detail
 }

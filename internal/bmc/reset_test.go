@@ -94,6 +94,19 @@ func TestNotSent(t *testing.T) {
 		assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
 		assert.Empty(t, f.received())
 	})
+	t.Run("its time passes while the BMC is slow", func(t *testing.T) {
+		f, r := serve(t, tray()), newRig(t)
+		system := r.identify(f.machine())
+		system.SendBy = time.Now().Add(300 * time.Millisecond)
+		f.on("/redfish/v1", func(w http.ResponseWriter, req *http.Request) {
+			<-time.After(time.Until(system.SendBy))
+			answer(200, "{}")(w, req)
+		})
+		reply := r.Reset(t.Context(), system)
+		assert.Equal(t, NotSent, reply.Outcome)
+		assert.Contains(t, reply.Detail, "the time for it had passed")
+		assert.Empty(t, f.received())
+	})
 	t.Run("dial fails for the POST itself", func(t *testing.T) {
 		f, r := serve(t, tray()), newRig(t)
 		system := r.identify(f.machine())
@@ -112,7 +125,7 @@ func TestNotSent(t *testing.T) {
 	} {
 		t.Run(name+" fails for the POST itself, which is then safe to repeat", func(t *testing.T) {
 			f, r := serve(t, tray()), newRig(t)
-			s, err := r.newSession(f.machine())
+			s, err := r.newClient(f.machine(), mayWait)
 			require.NoError(t, err)
 			dials := 0
 			s.transport.next.(*http.Transport).DialContext = func(_ context.Context, network, address string) (net.Conn, error) {
@@ -126,7 +139,7 @@ func TestNotSent(t *testing.T) {
 				}
 				return conn, nil
 			}
-			system := &System{trigger: &trigger{send: func(ctx context.Context) Reply { return s.reset(ctx, resetPath, "ForceRestart", time.Time{}) }}}
+			system := &System{request: newResetRequest(func(ctx context.Context) Reply { return s.reset(ctx, resetPath, "ForceRestart", time.Time{}) })}
 			assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
 			assert.Empty(t, f.received())
 			assert.Equal(t, Accepted, r.Reset(t.Context(), system).Outcome)

@@ -1,16 +1,15 @@
 package bmc
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/hex"
 	"errors"
-	"fmt"
+	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/textfile"
@@ -57,10 +56,18 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.Header.Set("Authorization", t.authorization)
 	}
 	resp, err := t.next.RoundTrip(req)
-	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReplyBytes)
+	if err != nil {
+		return nil, err
 	}
-	return resp, err
+	resp.Body = http.MaxBytesReader(nil, resp.Body, maxReplyBytes)
+	if refusesLogin(resp.StatusCode) {
+		// gofish drops the status of a reply that is cut short, and a refused
+		// login must count whatever became of its body.
+		defer resp.Body.Close()
+		body, _ := io.ReadAll(resp.Body)
+		resp.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return resp, nil
 }
 
 // tlsConfig trusts a pinned fingerprint and nothing else, if there is one.
@@ -99,33 +106,4 @@ func readRoots(file string) (*x509.CertPool, error) {
 		return nil, errors.New("holds no PEM certificate; convert a DER file with openssl x509 -inform der")
 	}
 	return roots, nil
-}
-
-// noAnswer explains a request that got no HTTP status.
-func (s *session) noAnswer(err error) *Error {
-	if u, ok := errors.AsType[*url.Error](err); ok {
-		err = u.Err
-	}
-	cause := s.credential.quote(err.Error())
-	if pin, ok := errors.AsType[pinError](err); ok {
-		return s.errorf(Unreachable,
-			fmt.Sprintf("check the address; if the certificate was renewed, put %s in the fingerprint column of inventory line %d", pin.got, s.entry.Line),
-			"is not the one pinned in the inventory: %v", pin)
-	}
-	if unknown, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		got := fingerprint(unknown.UnverifiedCertificates[0])
-		return s.errorf(Unreachable,
-			fmt.Sprintf("if that is this BMC's, put %s in the fingerprint column of inventory line %d; or set bmc.ca_file, or bmc.insecure to skip the check", got, s.entry.Line),
-			"has an untrusted certificate with fingerprint %s: %s", got, s.credential.quote(unknown.Err.Error()))
-	}
-	timeout, _ := errors.AsType[net.Error](err)
-	switch {
-	case timeout != nil && timeout.Timeout():
-		return s.errorf(Unreachable, "check the route to the management network, or raise bmc.timeout", "did not answer within %s", s.client.Timeout)
-	case errors.Is(err, http.ErrSchemeMismatch):
-		return s.errorf(Unreachable, "check the port, or write its address with http://", "speaks plain HTTP, not HTTPS")
-	case strings.Contains(cause, "tls:"):
-		return s.errorf(Unreachable, "enable TLS 1.2 or later with an ECDHE cipher suite on the BMC, or use reboot_command", "failed the TLS handshake: %s", cause)
-	}
-	return s.errorf(Unreachable, fmt.Sprintf("check the address on inventory line %d, and the route to the management network", s.entry.Line), "did not answer: %s", cause)
 }

@@ -1,5 +1,3 @@
-//go:build unix
-
 package bmc
 
 import (
@@ -34,15 +32,15 @@ func startGroup(cmd *exec.Cmd) (release func(), err error) {
 
 // startWatchdog returns the group that it leads, or 0 in an image that has no
 // shell. There the end of the container ends the group.
-func startWatchdog() (group int, dismiss func()) {
-	dog := exec.Command("/bin/sh", "-c", watchdog)
-	dog.Env, dog.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
-	leash, err := dog.StdinPipe()
-	if err != nil || dog.Start() != nil {
+func startWatchdog() (group int, stop func()) {
+	cmd := exec.Command("/bin/sh", "-c", watchdog)
+	cmd.Env, cmd.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	stdin, err := cmd.StdinPipe()
+	if err != nil || cmd.Start() != nil {
 		return 0, func() {}
 	}
-	return dog.Process.Pid, func() {
-		_, _ = leash.Write([]byte("\n")) // fails only if the group was killed
-		_ = dog.Wait()
+	return cmd.Process.Pid, func() {
+		_, _ = stdin.Write([]byte("\n")) // fails only if the group was killed
+		_ = cmd.Wait()
 	}
 }
