@@ -76,14 +76,12 @@ func bare(heading string) string {
 }
 
 // A layout says where each column is among a row's cells.
-type layout struct {
-	at map[column]int
-}
+type layout map[column]int
 
 // newLayout reads headings. Where two name the same column, as hostname and
 // name do, the better one wins.
 func newLayout(names []string) (layout, error) {
-	l := layout{at: map[column]int{}}
+	l := layout{}
 	var seen []meaning
 	var err error
 	for i, name := range names {
@@ -95,7 +93,7 @@ func newLayout(names []string) (layout, error) {
 			err = fmt.Errorf("%s appears twice; keep one", headings[m.column][m.rank])
 			continue
 		case !slices.ContainsFunc(seen, func(o meaning) bool { return o.column == m.column && o.rank < m.rank }):
-			l.at[m.column] = i
+			l[m.column] = i
 		}
 		seen = append(seen, m)
 	}
@@ -103,7 +101,7 @@ func newLayout(names []string) (layout, error) {
 }
 
 func (l layout) has(c column) bool {
-	_, ok := l.at[c]
+	_, ok := l[c]
 	return ok
 }
 
@@ -129,7 +127,7 @@ func (l layout) ignored(names []string) []string {
 
 func (l layout) row(line int, cells []string) row {
 	r := row{line: line}
-	for c, i := range l.at {
+	for c, i := range l {
 		if i < len(cells) {
 			r.cells[c] = tidy(cells[i])
 		}

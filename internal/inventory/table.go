@@ -94,8 +94,8 @@ func asHeader(line string, separator rune) (h header, score int) {
 	for _, trait := range []bool{ // weightiest first
 		h.layout.has(colBMC),
 		!strings.HasPrefix(strings.TrimSpace(line), "#"),
-		len(h.layout.at) > 1,
-		bare(h.names[h.layout.at[colNode]]) == colNode.String(),
+		len(h.layout) > 1,
+		bare(h.names[h.layout[colNode]]) == colNode.String(),
 		len(h.names) > 1,
 	} {
 		if score *= 2; trait {

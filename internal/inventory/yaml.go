@@ -80,8 +80,8 @@ func (b *builder) yamlRow(item *yaml.Node) (row, error) {
 		return row{}, fmt.Errorf(`line %d: %w, or start the next node with "- "`, item.Line, err)
 	}
 	for c := range columnCount {
-		if l.has(c) && pairs[l.at[c]].Value.Kind != yaml.ScalarNode {
-			return row{}, fmt.Errorf("line %d: %s takes one value; put it in quotes if it has brackets", pairs[l.at[c]].Line, c)
+		if l.has(c) && pairs[l[c]].Value.Kind != yaml.ScalarNode {
+			return row{}, fmt.Errorf("line %d: %s takes one value; put it in quotes if it has brackets", pairs[l[c]].Line, c)
 		}
 	}
 	b.warn(l.ignored(names))

@@ -35,16 +35,12 @@ func Read(path string, limitMiB int64) (string, error) {
 	defer f.Close()
 
 	limit := limitMiB << 20
-	tooLarge := fmt.Errorf("is larger than the limit of %d MiB; check that it is the right file", limitMiB)
-	if info, err := f.Stat(); err == nil && info.Size() > limit {
-		return "", tooLarge
-	}
 	data, err := io.ReadAll(io.LimitReader(f, limit+1))
 	if err != nil {
 		return "", withoutPath(err)
 	}
 	if int64(len(data)) > limit {
-		return "", tooLarge
+		return "", fmt.Errorf("is larger than the limit of %d MiB; check that it is the right file", limitMiB)
 	}
 	return Decode(data)
 }
@@ -88,6 +84,8 @@ func Decode(data []byte) (string, error) {
 	return strings.TrimSuffix(lineEnds.Replace(string(decoded)), "\x1a"), nil
 }
 
+// encodingOf looks at the whole file. x/net's charset.DetermineEncoding looks
+// at the first KiB, and takes some UTF-8 for Windows-1252.
 func encodingOf(data []byte) encoding.Encoding {
 	switch {
 	case startsWith(data, "\xff\xfe\x00\x00"), startsWith(data, "\x00\x00\xfe\xff"):

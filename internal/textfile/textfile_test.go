@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,14 @@ func TestDecode(t *testing.T) {
 		text, err := Decode([]byte(data))
 		require.NoError(t, err, name)
 		assert.Equal(t, "é\n", text, name)
+	}
+}
+
+func TestOneAccentAnywhereStaysUTF8(t *testing.T) {
+	for _, want := range []string{"passé", strings.Repeat("node\n", 1000) + "Zürich\n"} {
+		text, err := Decode([]byte(want))
+		require.NoError(t, err)
+		assert.Equal(t, want, text)
 	}
 }
 
