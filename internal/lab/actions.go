@@ -28,7 +28,7 @@ func (t *Tray) client(actor Actor, verb string) Client {
 }
 
 func (t *Tray) patchNode(ctx context.Context, client Client, patch []byte) error {
-	return failure(client.CoreV1().Nodes().Patch(ctx, t.Name, types.MergePatchType, patch, metav1.PatchOptions{}))
+	return errOf(client.CoreV1().Nodes().Patch(ctx, t.Name, types.MergePatchType, patch, metav1.PatchOptions{}))
 }
 
 // Label sets a label on the Node.
@@ -125,11 +125,11 @@ func (t *Tray) patchDaemonSet(ctx context.Context, client Client, role Role, pat
 	if owner == nil {
 		return fmt.Errorf("pod %s has no DaemonSet", pod.Name)
 	}
-	return failure(client.AppsV1().DaemonSets(pod.Namespace).Patch(ctx, owner.Name, types.StrategicMergePatchType, mustJSON(patch), metav1.PatchOptions{}))
+	return errOf(client.AppsV1().DaemonSets(pod.Namespace).Patch(ctx, owner.Name, types.StrategicMergePatchType, mustJSON(patch), metav1.PatchOptions{}))
 }
 
-// identity is what survives when an object is exported and created again.
-func identity(old metav1.ObjectMeta, name string) metav1.ObjectMeta {
+// copyMeta keeps what survives when an object is exported and created again.
+func copyMeta(old metav1.ObjectMeta, name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name: name, Namespace: old.Namespace,
 		Labels: old.Labels, Annotations: old.Annotations, OwnerReferences: old.OwnerReferences,
@@ -158,7 +158,7 @@ func (t *Tray) RebuildDomain(ctx context.Context, actor Actor, name string) erro
 	if err := until(ctx, "the old domain to go", func() bool { return l.cache.domain(string(old.UID)) == nil }); err != nil {
 		return err
 	}
-	rebuilt := Domain{TypeMeta: old.TypeMeta, ObjectMeta: identity(old.ObjectMeta, cmp.Or(name, old.Name)), Spec: old.Spec}
+	rebuilt := Domain{TypeMeta: old.TypeMeta, ObjectMeta: copyMeta(old.ObjectMeta, cmp.Or(name, old.Name)), Spec: old.Spec}
 	live, err := domains.Create(ctx, encode(&rebuilt), metav1.CreateOptions{})
 	if err != nil {
 		return err
@@ -195,7 +195,7 @@ func (t *Tray) RecreateTemplate(ctx context.Context, actor Actor) error {
 	if err := templates.Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}
-	return failure(templates.Create(ctx, &resourcev1.ResourceClaimTemplate{ObjectMeta: identity(old.ObjectMeta, name), Spec: old.Spec}, metav1.CreateOptions{}))
+	return errOf(templates.Create(ctx, &resourcev1.ResourceClaimTemplate{ObjectMeta: copyMeta(old.ObjectMeta, name), Spec: old.Spec}, metav1.CreateOptions{}))
 }
 
 // RecreateClaim replaces the channel claim of the tray's workload pod by a
@@ -210,7 +210,7 @@ func (t *Tray) RecreateClaim(ctx context.Context, actor Actor) error {
 	if err != nil {
 		return err
 	}
-	replacement := &resourcev1.ResourceClaim{ObjectMeta: identity(old.ObjectMeta, old.Name+"-copy"), Spec: old.Spec}
+	replacement := &resourcev1.ResourceClaim{ObjectMeta: copyMeta(old.ObjectMeta, old.Name+"-copy"), Spec: old.Spec}
 	if replacement, err = claims.Create(ctx, replacement, metav1.CreateOptions{}); err != nil {
 		return err
 	}

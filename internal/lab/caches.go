@@ -111,7 +111,7 @@ func (l *Lab) wakeTrays() error {
 		onChange(l.cache.pods, func(pod *corev1.Pod) { wake(pod.Spec.NodeName) }),
 		onChange(l.cache.nodes, func(node *corev1.Node) {
 			if t := l.tray(node.Name); t != nil {
-				t.truth.witness(node)
+				t.truth.observeNode(node)
 				t.wake()
 			}
 		}),

@@ -94,7 +94,7 @@ func (c domainController) reconcile(ctx context.Context, uid string) error {
 func (c domainController) setFinalizers(ctx context.Context, domain *Domain, finalizers []string) error {
 	patch := mustJSON(fields{"metadata": fields{"finalizers": finalizers, "resourceVersion": domain.ResourceVersion}})
 	domains := c.As(byController).Dynamic.Resource(Domains).Namespace(domain.Namespace)
-	return failure(domains.Patch(ctx, domain.Name, types.MergePatchType, patch, metav1.PatchOptions{}))
+	return errOf(domains.Patch(ctx, domain.Name, types.MergePatchType, patch, metav1.PatchOptions{}))
 }
 
 func (c domainController) provision(ctx context.Context, in *install, domain *Domain) error {
@@ -163,7 +163,7 @@ func (c domainController) tearDown(ctx context.Context, in *install, domain *Dom
 	} else if template.Labels[LabelDomain] == uid {
 		errs = append(errs,
 			unlessGone(templates.Delete(ctx, channel, metav1.DeleteOptions{})),
-			unlessGone(failure(templates.Patch(ctx, channel, types.MergePatchType, dropFinalizers, metav1.PatchOptions{}))))
+			unlessGone(errOf(templates.Patch(ctx, channel, types.MergePatchType, dropFinalizers, metav1.PatchOptions{}))))
 	}
 	errs = append(errs,
 		unlessGone(client.AppsV1().DaemonSets(in.Namespace).Delete(ctx, in.daemonSetName(domain), metav1.DeleteOptions{})),

@@ -18,12 +18,12 @@ func (h *host) runDaemon(ctx context.Context, run *podRun) error {
 	if h.fault.NoDaemonClique {
 		entry.Clique = ""
 	}
-	if !in.before(V25_12) && !run.agent.labelled {
+	if !in.before(V25_12) && !run.program.labelled {
 		patch := labelPatch(labelPodClique, &entry.Clique)
 		if _, err := h.lab.As(byDaemon).CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 			return err
 		}
-		run.agent.labelled = true
+		run.program.labelled = true
 	}
 	switch {
 	case h.fault.Entry == EntryAbsent, entry.Clique == "" && in.usesCliques():
@@ -33,7 +33,7 @@ func (h *host) runDaemon(ctx context.Context, run *podRun) error {
 	case run.ready && PodReady(pod) && h.fault.Entry != EntryNotReady:
 		entry.Status = statusReady
 	}
-	if run.agent.published && equality.Semantic.DeepEqual(entry, run.agent.entry) {
+	if run.program.published && equality.Semantic.DeepEqual(entry, run.program.entry) {
 		return nil
 	}
 	if h.fault.Entry != EntryStale {
@@ -41,7 +41,7 @@ func (h *host) runDaemon(ctx context.Context, run *podRun) error {
 			return err
 		}
 	}
-	run.agent.published, run.agent.entry = true, entry
+	run.program.published, run.program.entry = true, entry
 	h.wake() // It can pass its probe now.
 	return nil
 }
@@ -83,14 +83,14 @@ func (h *host) writeCliqueEntry(ctx context.Context, uid string, entry *Entry) e
 	live, err := client.Get(ctx, c.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) && entry != nil {
 		c.Daemons = withEntry(nil, h.Name, entry)
-		return failure(client.Create(ctx, encode(&c), metav1.CreateOptions{}))
+		return errOf(client.Create(ctx, encode(&c), metav1.CreateOptions{}))
 	}
 	if err != nil {
 		return unlessGone(err)
 	}
 	decode(live, &c)
 	c.Daemons = withEntry(c.Daemons, h.Name, entry)
-	return failure(client.Update(ctx, encode(&c), metav1.UpdateOptions{}))
+	return errOf(client.Update(ctx, encode(&c), metav1.UpdateOptions{}))
 }
 
 func (h *host) writeStatusEntry(ctx context.Context, cached *Domain, entry *Entry) error {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 const annotationFeatureLabels = "nfd.node.kubernetes.io/feature-labels"
@@ -29,11 +28,11 @@ func (h *host) timestamp() string { return strconv.FormatInt(h.clock().Unix(), 1
 
 // runDiscovery is GPU feature discovery, which stamps its labels once per process.
 func (h *host) runDiscovery(ctx context.Context, run *podRun) error {
-	if run.agent.timestamp == "" {
-		run.agent.timestamp = h.timestamp()
+	if run.program.timestamp == "" {
+		run.program.timestamp = h.timestamp()
 	}
-	features := h.discover(run.agent.timestamp)
-	if run.agent.published && maps.Equal(features, h.features) {
+	features := h.discover(run.program.timestamp)
+	if run.program.published && maps.Equal(features, h.features) {
 		return nil
 	}
 	if !h.install.FeatureFile {
@@ -44,7 +43,7 @@ func (h *host) runDiscovery(ctx context.Context, run *podRun) error {
 	if maps.Equal(features, h.applied) && features[LabelClique] != "" {
 		h.truth.note(LabelPublished, time.Now()) // It has published, and nothing shows it.
 	}
-	run.agent.published, h.features = true, features
+	run.program.published, h.features = true, features
 	return nil
 }
 
@@ -85,13 +84,13 @@ func (h *host) writeNodeFeature(ctx context.Context, pod *corev1.Pod, labels map
 	client := h.lab.As(byGFD).Dynamic.Resource(NodeFeatures).Namespace(pod.Namespace)
 	live, err := client.Get(ctx, feature.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return failure(client.Create(ctx, encode(&feature), metav1.CreateOptions{}))
+		return errOf(client.Create(ctx, encode(&feature), metav1.CreateOptions{}))
 	}
 	if err != nil {
 		return err
 	}
 	feature.ResourceVersion = live.GetResourceVersion()
-	return failure(client.Update(ctx, encode(&feature), metav1.UpdateOptions{}))
+	return errOf(client.Update(ctx, encode(&feature), metav1.UpdateOptions{}))
 }
 
 // applyFeatures is nfd-master. It writes only when the features change or the
@@ -110,11 +109,11 @@ func (h *host) applyFeatures(ctx context.Context) error {
 	owned := strings.Join(slices.Sorted(maps.Keys(h.features)), ",")
 	patch := mustJSON(fields{"metadata": fields{"labels": labels, "annotations": fields{annotationFeatureLabels: owned}}})
 	sent := time.Now()
-	if _, err := h.lab.As(byNFD).CoreV1().Nodes().Patch(ctx, h.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+	if err := h.patchNode(ctx, h.lab.As(byNFD), patch); err != nil {
 		return err
 	}
 	h.applied = h.features
-	if h.features[LabelClique] != "" && h.agentUp(DiscoveryPod) {
+	if h.features[LabelClique] != "" && h.programUp(DiscoveryPod) {
 		h.truth.note(LabelPublished, sent)
 	}
 	return nil

@@ -52,7 +52,7 @@ func (r *Rack) Config() Config {
 	config := r.lab.config(r.Namespace, 2*time.Minute+r.lab.opts.Grace+timing.Down+timing.Recovery)
 	for _, t := range r.Nodes() {
 		t.mu.Lock()
-		config.Inventory = append(config.Inventory, Row{t.Name, t.wired.URL, t.rack.Name, t.wired.Fingerprint, t.install == nil})
+		config.Inventory = append(config.Inventory, Row{t.Name, t.listedBMC.URL, t.rack.Name, t.listedBMC.Fingerprint, t.install == nil})
 		t.mu.Unlock()
 	}
 	return config

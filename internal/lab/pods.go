@@ -61,11 +61,11 @@ type podRun struct {
 
 	prepared bool
 	domain   string // the UID that its channel claim names
-	agent    agent
+	program  program
 }
 
-// agent is the memory of the program in a container, lost when that restarts.
-type agent struct {
+// program is the memory of the process in a container, lost when that restarts.
+type program struct {
 	published bool
 	timestamp string
 	labelled  bool
@@ -124,7 +124,7 @@ func (h *host) syncPod(ctx context.Context, run *podRun) error {
 	if err := h.report(ctx, run, h.podStatus(run)); err != nil || !run.reportedIn(run.pod) {
 		return err
 	}
-	return h.runAgent(ctx, run)
+	return h.runProgram(ctx, run)
 }
 
 func finished(pod *corev1.Pod) bool {
@@ -138,8 +138,8 @@ func (h *host) faultOf(run *podRun) ContainerFault {
 	return [...]ContainerFault{h.fault.Plugin, h.fault.Discovery, h.fault.Daemon, h.fault.Workload, Runs}[run.role]
 }
 
-// runAgent does what the program in a running container would.
-func (h *host) runAgent(ctx context.Context, run *podRun) error {
+// runProgram does what the program in a running container would.
+func (h *host) runProgram(ctx context.Context, run *podRun) error {
 	if !run.running || run.doomed || h.install == nil {
 		return nil
 	}

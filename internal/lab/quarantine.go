@@ -2,83 +2,11 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
-
-// monitorLag is how long after Ready a node's monitor makes its first report.
-const monitorLag = 500 * time.Millisecond
-
-// A monitor is NVSentinel's GPU health monitor in one boot of one node.
-type monitor struct {
-	bootID   string
-	readyAt  time.Time
-	raisedAt time.Time // of the start-up fault
-	settled  bool      // that fault has cleared
-	reported *string   // the last error code; it reports changes only
-}
-
-// A healthEvent is a fatal fault or, with no code, a recovery.
-type healthEvent struct{ node, code string }
-
-func (s *Sentinel) monitor(ctx context.Context) (err error) {
-	for _, node := range s.gpuNodes() {
-		m := s.monitors[node.UID]
-		if readyStatus(node) != corev1.ConditionTrue {
-			continue
-		}
-		if boot := node.Status.NodeInfo.BootID; m == nil || m.bootID != boot {
-			m = &monitor{bootID: boot, readyAt: time.Now()}
-			s.monitors[node.UID] = m
-		}
-		if code, runs := s.diagnose(node.Name, m); runs && (m.reported == nil || *m.reported != code) {
-			if failed := s.report(ctx, node.Name, code); failed != nil {
-				err = errors.Join(err, unlessGone(failed))
-				continue
-			}
-			m.reported, s.queue = &code, append(s.queue, healthEvent{node.Name, code})
-		}
-	}
-	return err
-}
-
-// diagnose has the links of every node that starts train for a while.
-func (s *Sentinel) diagnose(node string, m *monitor) (code string, runs bool) {
-	if !m.settled && m.raisedAt.IsZero() {
-		if s.held(MonitorsStart) || time.Since(m.readyAt) < monitorLag {
-			return "", false
-		}
-		m.raisedAt = time.Now()
-	}
-	if m.settled = m.settled || time.Since(m.raisedAt) > s.spec.StartUp && !s.held(FaultsClear); !m.settled {
-		return "DCGM_FR_NVLINK_DOWN", true
-	}
-	s.locked(func() { code = s.lasting[node] })
-	return code, true
-}
-
-// report writes the conditions. With an IMEX daemon that the DRA driver owns,
-// even a healthy node carries one fault, which is not fatal.
-func (s *Sentinel) report(ctx context.Context, node, code string) error {
-	now := metav1.Now()
-	links := corev1.NodeCondition{
-		Type: "GpuNvlinkWatch", Status: corev1.ConditionTrue, Reason: "GpuNvlinkWatchIsNotHealthy",
-		Message: "ErrorCode:DCGM_FR_IMEX_UNHEALTHY GPU:0 the IMEX daemon is not ready;", LastHeartbeatTime: now, LastTransitionTime: now,
-	}
-	if code != "" {
-		links.Message += "ErrorCode:" + code + " GPU:0 a link is down;"
-	}
-	memory := corev1.NodeCondition{
-		Type: "GpuMemWatch", Status: corev1.ConditionFalse, Reason: "GpuMemWatchIsHealthy",
-		Message: "No Health Failures", LastHeartbeatTime: now, LastTransitionTime: now,
-	}
-	patch := mustJSON(fields{"status": fields{"conditions": []corev1.NodeCondition{links, memory}}})
-	return failure(s.lab.As(byConnectors).CoreV1().Nodes().PatchStatus(ctx, node, patch))
-}
 
 // handleEvents is fault-quarantine. It looks at the breaker before each event,
 // so a trip shows only with the event after the one that earned it. Once

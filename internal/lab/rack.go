@@ -92,13 +92,13 @@ func (r *Rack) build(ctx context.Context) error {
 	l.mu.Unlock()
 	for i := range cmp.Or(r.spec.Trays, 3) {
 		t := &Tray{Name: trayName(r.Name, i), install: r.install, labels: trayLabels(r.Name, r.install)}
-		if err := r.plugIn(t, &r.Trays); err != nil {
+		if err := r.addTray(t, &r.Trays); err != nil {
 			return err
 		}
 	}
 	for i := range r.spec.PlainNodes {
 		t := &Tray{Name: fmt.Sprintf("cpu-%s-%02d", r.Name, i+1), labels: map[string]string{LabelRack: r.Name}}
-		if err := r.plugIn(t, &r.PlainNodes); err != nil {
+		if err := r.addTray(t, &r.PlainNodes); err != nil {
 			return err
 		}
 	}
@@ -116,15 +116,15 @@ func (r *Rack) build(ctx context.Context) error {
 func trayName(rack string, i int) string { return fmt.Sprintf("gb200-%s-%02d", rack, i+1) }
 
 func trayLabels(rack string, in *install) map[string]string {
-	return map[string]string{LabelRack: rack, labelInstall: in.id, "nvidia.com/gpu.present": "true"}
+	return map[string]string{LabelRack: rack, labelInstall: in.id, labelGPUs: "true"}
 }
 
-func (r *Rack) plugIn(t *Tray, into *[]*Tray) (err error) {
+func (r *Rack) addTray(t *Tray, into *[]*Tray) (err error) {
 	t.rack, t.UUID, t.Serial = r, string(uuid.NewUUID()), "SN-"+t.Name
 	if t.BMC, err = r.startBMC(redfish.Machine{UUID: t.UUID, Serial: t.Serial, Reset: t.resetByBMC}); err != nil {
 		return err
 	}
-	t.wired = t.BMC
+	t.listedBMC = t.BMC
 	*into = append(*into, t)
 	r.lab.startTray(r.ctx, t)
 	return nil
@@ -200,10 +200,12 @@ func (r *Rack) Resets() map[string]int {
 	for _, t := range r.Nodes() {
 		count(t.Name, t.BMC)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, bmc := range r.spareBMCs {
-		count(bmc.URL, bmc)
+	for _, rack := range r.Racks() {
+		rack.mu.Lock()
+		for _, bmc := range rack.spareBMCs {
+			count(bmc.URL, bmc)
+		}
+		rack.mu.Unlock()
 	}
 	return resets
 }

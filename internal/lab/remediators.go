@@ -23,10 +23,10 @@ func (l *Lab) InstallRemediators(ctx context.Context) (uninstall func(context.Co
 	err = l.createNamespace(ctx, namespace)
 	apps := l.As("helm").AppsV1()
 	for _, name := range []string{"node-healthcheck-operator", "cluster-autoscaler", "karpenter"} {
-		err = errors.Join(err, failure(apps.Deployments(namespace).Create(ctx, standIn(name, corev1.Container{}), metav1.CreateOptions{})))
+		err = errors.Join(err, errOf(apps.Deployments(namespace).Create(ctx, standIn(name, corev1.Container{}), metav1.CreateOptions{})))
 	}
 	kured := standIn("kured", corev1.Container{})
-	err = errors.Join(err, failure(apps.DaemonSets(namespace).Create(ctx, newDaemonSet(kured.Name, kured.Labels, kured.Spec.Template.Spec), metav1.CreateOptions{})))
+	err = errors.Join(err, errOf(apps.DaemonSets(namespace).Create(ctx, newDaemonSet(kured.Name, kured.Labels, kured.Spec.Template.Spec), metav1.CreateOptions{})))
 	return func(ctx context.Context) error {
 		return errors.Join(
 			apps.Deployments(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}),

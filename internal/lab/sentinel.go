@@ -22,7 +22,6 @@ const (
 	breakerName       = "circuit-breaker"
 	byQuarantine      = "fault-quarantine"
 	byConnectors      = "platform-connectors"
-	labelGPUs         = "nvidia.com/gpu.present"
 )
 
 // SentinelSpec describes NVSentinel. The zero value is its default chart, with
@@ -102,7 +101,7 @@ func (s *Sentinel) deploy(ctx context.Context) error {
 		}
 	}
 	deployment := standIn(byQuarantine, corev1.Container{Args: []string{"--dry-run=false", "--circuit-breaker-enabled=true"}})
-	return failure(helm.AppsV1().Deployments(sentinelNamespace).Create(ctx, deployment, metav1.CreateOptions{}))
+	return errOf(helm.AppsV1().Deployments(sentinelNamespace).Create(ctx, deployment, metav1.CreateOptions{}))
 }
 
 func (s *Sentinel) configuration() string {

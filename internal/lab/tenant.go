@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -141,17 +139,17 @@ func (r *Rack) createWorkload(ctx context.Context, owner Owner, spec corev1.PodS
 	meta := metav1.ObjectMeta{Name: TenantName, Labels: labels}
 	switch owner {
 	case DaemonSet:
-		return failure(client.AppsV1().DaemonSets(namespace).Create(ctx, newDaemonSet(TenantName, labels, spec), create))
+		return errOf(client.AppsV1().DaemonSets(namespace).Create(ctx, newDaemonSet(TenantName, labels, spec), create))
 	case Deployment:
-		return failure(client.AppsV1().Deployments(namespace).Create(ctx, newDeployment(TenantName, labels, n, spec), create))
+		return errOf(client.AppsV1().Deployments(namespace).Create(ctx, newDeployment(TenantName, labels, n, spec), create))
 	case StatefulSet:
-		return failure(client.AppsV1().StatefulSets(namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+		return errOf(client.AppsV1().StatefulSets(namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
 			Replicas: &n, Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: podTemplate(labels, spec), PodManagementPolicy: appsv1.ParallelPodManagement,
 		}}, create))
 	case Job:
 		spec.RestartPolicy = corev1.RestartPolicyOnFailure
 		job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: &n, Completions: &n, Template: podTemplate(labels, spec)}}
-		return failure(client.BatchV1().Jobs(namespace).Create(ctx, job, create))
+		return errOf(client.BatchV1().Jobs(namespace).Create(ctx, job, create))
 	case TrainingJob:
 		job := &unstructured.Unstructured{Object: fields{"metadata": fields{"name": TenantName}}}
 		job.SetGroupVersionKind(TrainingJobs.GroupVersion().WithKind(string(TrainingJob)))
@@ -171,77 +169,4 @@ func (r *Rack) createWorkload(ctx context.Context, owner Owner, spec corev1.PodS
 		}
 	}
 	return nil
-}
-
-// GPUHold is how a pod holds a GPU.
-type GPUHold int
-
-// The ways to hold a GPU. Claims need [Driver.GPUs].
-const (
-	NoGPU GPUHold = iota
-	ByResource
-	ByClaim
-	ByAdminClaim // as a monitor does
-)
-
-// Pod is a single pod outside any domain.
-type Pod struct {
-	Name        string
-	GPU         GPUHold
-	Phase       corev1.PodPhase // PodSucceeded or PodFailed if it is to finish
-	Terminating bool            // it is deleted, and takes an hour to stop
-	Evicted     bool            // it does not tolerate an unreachable node
-}
-
-// RunPod runs a pod on the tray, in the tenant's namespace, and waits until it is as described.
-func (t *Tray) RunPod(ctx context.Context, want Pod) error {
-	l, namespace := t.lab, t.rack.TenantNamespace
-	if err := l.createNamespace(ctx, namespace); err != nil {
-		return err
-	}
-	pod := t.describe(want)
-	if want.GPU == ByClaim || want.GPU == ByAdminClaim {
-		request := &resourcev1.ExactDeviceRequest{DeviceClassName: gpuDriver}
-		if want.GPU == ByAdminClaim {
-			request.AdminAccess = new(true)
-		}
-		template := &resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: want.Name}}
-		template.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: request}}
-		if _, err := l.As(byTenant).ResourceV1().ResourceClaimTemplates(namespace).Create(ctx, template, metav1.CreateOptions{}); err != nil {
-			return err
-		}
-		claim(&pod.Spec, "gpu", want.Name)
-	}
-	pods := l.As(byTenant).CoreV1().Pods(namespace)
-	if _, err := pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	err := until(ctx, "pod "+want.Name, func() bool {
-		live := lookUp[*corev1.Pod](l.cache.pods, namespace+"/"+want.Name)
-		return live != nil && live.Status.Phase == cmp.Or(want.Phase, corev1.PodRunning)
-	})
-	if err != nil || !want.Terminating {
-		return err
-	}
-	return pods.Delete(ctx, want.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(time.Hour.Seconds()))})
-}
-
-func (t *Tray) describe(want Pod) *corev1.Pod {
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: want.Name, Labels: map[string]string{"app": want.Name}, Annotations: map[string]string{}},
-		Spec:       pinnedTo(t),
-	}
-	if code, ends := map[corev1.PodPhase]string{corev1.PodSucceeded: "0", corev1.PodFailed: "1"}[want.Phase]; ends {
-		pod.Annotations[annotationExitCode], pod.Spec.RestartPolicy = code, corev1.RestartPolicyNever
-	}
-	if want.Terminating {
-		pod.Annotations[annotationLingers] = "true"
-	}
-	if want.GPU == ByResource {
-		requestGPUs(&pod.Spec, 1)
-	}
-	if want.Evicted {
-		evictAtOnce(&pod.Spec)
-	}
-	return pod
 }

@@ -15,7 +15,7 @@ import (
 // retryAfter is how soon a simulator tries again after a failed write.
 const retryAfter = 250 * time.Millisecond
 
-// Tray is one machine: its BMC, its kubelet and the agents that run on it.
+// Tray is one machine: its BMC, its kubelet and the programs that run on it.
 // Its methods may be called from any goroutine, and take effect in order.
 type Tray struct {
 	Name   string
@@ -31,9 +31,9 @@ type Tray struct {
 	wakeUp  chan struct{}
 	stopped chan struct{}
 
-	mu     sync.Mutex
-	orders []func(*host)
-	wired  *redfish.BMC
+	mu        sync.Mutex
+	pending   []func(*host)
+	listedBMC *redfish.BMC // the one that the inventory names
 }
 
 func (l *Lab) tray(name string) *Tray {
@@ -61,11 +61,11 @@ func (t *Tray) run(ctx context.Context, h *host) {
 	defer close(t.stopped)
 	for ctx.Err() == nil {
 		t.mu.Lock()
-		orders := t.orders
-		t.orders = nil
+		pending := t.pending
+		t.pending = nil
 		t.mu.Unlock()
-		for _, order := range orders {
-			order(h)
+		for _, change := range pending {
+			change(h)
 		}
 		h.next = time.Time{}
 		if err := h.reconcile(ctx); err != nil && ctx.Err() == nil {
@@ -93,37 +93,39 @@ func (t *Tray) wake() {
 	}
 }
 
-func (t *Tray) order(f func(*host)) {
+func (t *Tray) enqueue(f func(*host)) {
 	t.mu.Lock()
-	t.orders = append(t.orders, f)
+	t.pending = append(t.pending, f)
 	t.mu.Unlock()
 	t.wake()
 }
 
 // Arm sets what goes wrong from the next reset on.
-func (t *Tray) Arm(fault Fault) { t.order(func(h *host) { h.armed = fault }) }
+func (t *Tray) Arm(fault Fault) { t.enqueue(func(h *host) { h.armed = fault }) }
 
 // Inject makes a fault hold from now on. The zero Fault is the cure.
-func (t *Tray) Inject(fault Fault) { t.order(func(h *host) { h.armed, h.fault = fault, fault }) }
+func (t *Tray) Inject(fault Fault) { t.enqueue(func(h *host) { h.armed, h.fault = fault, fault }) }
 
 // SetTiming sets how long later reboots take.
-func (t *Tray) SetTiming(timing Timing) { t.order(func(h *host) { h.timing = timing.withDefaults() }) }
+func (t *Tray) SetTiming(timing Timing) {
+	t.enqueue(func(h *host) { h.timing = timing.withDefaults() })
+}
 
 // Hold keeps a gate step from happening until release is called. It does not
 // undo a step that has happened. Hold(Booted) keeps a tray down.
 func (t *Tray) Hold(step Step) (release func()) {
-	t.order(func(h *host) { h.holds[step]++ })
-	return sync.OnceFunc(func() { t.order(func(h *host) { h.holds[step]-- }) })
+	t.enqueue(func(h *host) { h.holds[step]++ })
+	return sync.OnceFunc(func() { t.enqueue(func(h *host) { h.holds[step]-- }) })
 }
 
 // PowerCycle reboots the tray behind its BMC's back, as a crash would.
-func (t *Tray) PowerCycle() { t.order(func(h *host) { h.stop(false) }) }
+func (t *Tray) PowerCycle() { t.enqueue(func(h *host) { h.stop(false) }) }
 
 // Miswire makes the inventory name another BMC for this tray.
 func (t *Tray) Miswire(to *redfish.BMC) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.wired = to
+	t.listedBMC = to
 }
 
 // Node returns the tray's Node as last seen, or nil. Do not change it.
@@ -149,7 +151,7 @@ func (t *Tray) Domain() *Domain {
 
 func (t *Tray) resetByBMC(resetType string) {
 	t.truth.note(ResetReceived, time.Now())
-	t.order(func(h *host) {
+	t.enqueue(func(h *host) {
 		if h.armed.OnReset != IgnoresReset {
 			h.stop(resetType == "GracefulRestart")
 		}

@@ -61,8 +61,8 @@ func (tr *truth) note(step Step, sent time.Time) {
 	}
 }
 
-// witness notes the steps that the control plane completes. Only the Node watch calls it.
-func (tr *truth) witness(node *corev1.Node) {
+// observeNode notes the steps that the control plane completes. Only the Node watch calls it.
+func (tr *truth) observeNode(node *corev1.Node) {
 	schedulable := ""
 	barred := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
 	if readyStatus(node) == corev1.ConditionTrue && !node.Spec.Unschedulable && !barred {

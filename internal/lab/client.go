@@ -9,36 +9,6 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// The field managers of the simulated components.
-const (
-	byKubelet    = "kubelet"
-	byController = "compute-domain-controller"
-	byPlugin     = "compute-domain-kubelet-plugin"
-	byDaemon     = "compute-domain-daemon"
-	byGFD        = "gpu-feature-discovery"
-	byNFD        = "nfd-master"
-	byLab        = "rejoin-lab"
-)
-
-// Labels that the real components write.
-const (
-	LabelClique    = "nvidia.com/gpu.clique"
-	LabelTimestamp = "nvidia.com/gfd.timestamp"
-	LabelDomain    = "resource.nvidia.com/computeDomain"
-
-	labelPodClique    = LabelDomain + ".cliqueID"
-	labelControlPlane = "node-role.kubernetes.io/control-plane"
-)
-
-// Labels that keep side-by-side racks apart.
-const (
-	// LabelRack is on every node of a rack, with the rack's name.
-	LabelRack = "lab.example.com/rack"
-
-	labelInstall = "lab.example.com/driver"
-	labelSystem  = "lab.example.com/system"
-)
-
 // Client acts on the cluster under one field manager.
 type Client struct {
 	kubernetes.Interface
@@ -90,5 +60,5 @@ func created[T any](_ T, err error) error {
 	return err
 }
 
-// failure drops the object that a write returns.
-func failure[T any](_ T, err error) error { return err }
+// errOf drops the object that a write returns.
+func errOf[T any](_ T, err error) error { return err }
