@@ -1,40 +1,82 @@
-// Package activities holds the steps of a run that touch the world. Each reads
-// or acts, and leaves the deciding to package judge.
+// Package activities serves the steps of a run that touch the world. Each is a
+// few lines that hand the work to the package whose job it is.
 //
 // Every activity can be run again, on any worker, at any moment: after a crash,
-// a timeout or a Reset. That includes [Activities.Reboot], whose guard lives in
-// the cluster and not in a retry policy.
+// a timeout or a Reset. That includes the reboot, whose guard lives in the
+// cluster and not in a retry policy.
 //
 // Programs outside rejoin have no use for this package; they start workflows
 // with package starter.
 package activities
 
 import (
+	"bytes"
 	"context"
-	"time"
+	"errors"
 
-	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/site"
+	"github.com/rejoin/rejoin/internal/step"
+	"github.com/rejoin/rejoin/internal/track"
 )
 
-// Activities are registered with a worker under the names of their methods.
-type Activities struct {
-	site     *Site
-	trackers trackers
+// Site is where a worker's activities act: a cluster, an inventory and its BMCs.
+type Site struct{ site *site.Site }
+
+// At returns the activities of a site that has joined its Temporal.
+func At(s *site.Site) *Site { return &Site{s} }
+
+// steps has a method for each activity.
+type steps struct {
+	site     *site.Site
+	trackers *track.Trackers
 }
 
-// New returns the activities of a site. Their watches end with ctx.
-func New(ctx context.Context, site *Site) *Activities {
-	return &Activities{site: site, trackers: trackers{ctx: ctx, site: site, open: map[string]*lease{}}}
+// Register adds every activity to a worker. Their watches end with ctx.
+func (s *Site) Register(ctx context.Context, r worker.ActivityRegistry) {
+	a := steps{s.site, track.New(ctx, s.site)}
+	a.registerNode(r)
+	a.registerCampaign(r)
+	a.registerWindow(r)
 }
 
-// Run is what the preflight settled about a run. It is the input of most later steps.
-type Run struct {
-	Holder     api.Holder    `json:"holder"`
-	ClusterUID string        `json:"cluster_uid"`
-	Until      time.Time     `json:"until"`
-	Subject    judge.Subject `json:"subject"`
-	Excuse     judge.Excuse  `json:"excuse"`
-	Guard      judge.Guard   `json:"guard,omitzero"`
-	SharedUUID bool          `json:"shared_uuid,omitempty"`
+func serve[In, Out any](r worker.ActivityRegistry, name step.Activity[In, Out], do func(context.Context, In) (Out, error)) {
+	r.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+		out, err := do(ctx, in)
+		return out, failure(err)
+	}, activity.RegisterOptions{Name: string(name)})
+}
+
+func serveAction[In any](r worker.ActivityRegistry, name step.Action[In], do func(context.Context, In) error) {
+	r.RegisterActivityWithOptions(func(ctx context.Context, in In) error { return failure(do(ctx, in)) }, activity.RegisterOptions{Name: string(name)})
+}
+
+// failure is an error as Temporal should take it.
+func failure(err error) error {
+	if errors.Is(err, track.ErrOver) {
+		return temporal.NewApplicationErrorWithOptions(err.Error(), "Over", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+	}
+	return step.Failure(err)
+}
+
+// patiently has a plan made, through a short outage of the cluster.
+func patiently[In, Out any](ctx context.Context, s *site.Site, plan func(context.Context, *site.Site, In) (Out, error), in In) (out Out, err error) {
+	err = s.Patiently(ctx, func() error {
+		out, err = plan(ctx, s, in)
+		return err
+	})
+	return out, err
+}
+
+// save keeps a report in the worker's state folder, where it outlives Temporal's retention.
+func (a steps) save(id string, write func(render.Printer) error) error {
+	var text bytes.Buffer
+	if err := write(render.Printer{W: &text, Format: render.JSON}); err != nil {
+		return err
+	}
+	return a.site.State.SaveReport(id, text.Bytes())
 }

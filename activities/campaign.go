@@ -1,73 +1,106 @@
 package activities
 
 import (
-	"bytes"
 	"context"
+	"time"
 
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/dossier"
+	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/planner"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/results"
+	"github.com/rejoin/rejoin/internal/step"
+	"github.com/rejoin/rejoin/internal/webhook"
 )
 
-// OrdersSignal carries a campaign's orders to a rack.
-const OrdersSignal = "orders"
+func (a steps) registerCampaign(r worker.ActivityRegistry) {
+	serve(r, step.PlanFleet, a.planFleet)
+	serve(r, step.PlanClique, a.planClique)
+	serve(r, step.ReadReboot, a.readReboot)
+	serve(r, step.AdoptTray, a.adoptTray)
+	serve(r, step.RecallRack, a.recallRack)
+	serve(r, step.Notify, a.notify)
+	serveAction(r, step.SaveCampaign, a.saveCampaign)
+	r.RegisterActivityWithOptions(a.awaitClique, activity.RegisterOptions{Name: step.AwaitClique})
+	r.RegisterActivityWithOptions(a.relayOrders, activity.RegisterOptions{Name: step.RelayOrders})
+}
 
-// RelayOrders signals racks. Done here, a pause costs the campaign's history
+func (a steps) planFleet(ctx context.Context, intent step.FleetIntent) (step.FleetPlan, error) {
+	return patiently(ctx, a.site, planner.Fleet, intent)
+}
+
+func (a steps) planClique(ctx context.Context, intent step.CliqueIntent) (step.CliquePlan, error) {
+	return patiently(ctx, a.site, planner.Clique, intent)
+}
+
+// awaitClique adds nothing to the rack's history, however long it takes.
+func (a steps) awaitClique(ctx context.Context, intent step.CliqueIntent, deadline time.Time) error {
+	return planner.AwaitClique(ctx, a.site, intent, deadline)
+}
+
+// readReboot goes by the reboot record, which knows even if the tray's workflow does not.
+func (a steps) readReboot(ctx context.Context, d step.Departure) (seen campaign.Rebooted, err error) {
+	err = a.site.InCluster(ctx, d.ClusterUID, func() error {
+		reboot, found, err := a.site.Writer.Recorded(ctx, d.Node, d.Holder)
+		if err != nil || !found {
+			return err
+		}
+		node, _, err := a.site.Cluster.Node(ctx, d.Node)
+		seen = campaign.Rebooted{Rebooted: true, Down: !reboot.Over(node)}
+		return err
+	})
+	return seen, err
+}
+
+// relayOrders signals racks. Done here, a pause costs the campaign's history
 // one activity, however many racks there are.
-func (a *Activities) RelayOrders(ctx context.Context, racks []string, orders api.Orders) error {
+func (a steps) relayOrders(ctx context.Context, racks []string, orders api.Orders) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, id := range racks {
 		group.Go(func() error {
-			err := a.site.temporal.SignalWorkflow(ctx, id, "", OrdersSignal, orders)
-			if dossier.Gone(err) {
-				return nil // it has finished
-			}
-			return err
+			return unlessGone(a.site.Temporal.SignalWorkflow(ctx, id, "", step.OrdersSignal, orders))
 		})
 	}
 	return group.Wait()
 }
 
-// AdoptTray waits for the report of a tray that was started before a Reset.
+// adoptTray waits for the report of a tray that was started before a Reset.
 // The report is empty if that tray was terminated, or never began.
-func (a *Activities) AdoptTray(ctx context.Context, id string) (api.Report, error) {
-	report, _, err := dossier.Outcome[api.Report](ctx, a.site.temporal, id)
-	if dossier.Gone(err) {
-		return report, nil
-	}
-	return report, err
+func (a steps) adoptTray(ctx context.Context, id string) (api.Report, error) {
+	report, _, err := results.Outcome[api.Report](ctx, a.site.Temporal, id)
+	return report, unlessGone(err)
 }
 
-// RecallRack waits for a rack that did not answer to its campaign, because of
+// recallRack waits for a rack that did not answer to its campaign, because of
 // a Reset or a Terminate, and returns the last that it knew.
-func (a *Activities) RecallRack(ctx context.Context, id string) (api.Roll, error) {
-	roll, cut, err := dossier.Outcome[api.Roll](ctx, a.site.temporal, id)
+func (a steps) recallRack(ctx context.Context, id string) (api.CampaignResult, error) {
+	result, cut, err := results.Outcome[api.CampaignResult](ctx, a.site.Temporal, id)
 	if cut != nil {
-		return dossier.Ask[api.Roll](ctx, a.site.temporal, id)
+		return results.Ask[api.CampaignResult](ctx, a.site.Temporal, id)
 	}
-	if dossier.Gone(err) {
-		return roll, nil
-	}
-	return roll, err
+	return result, unlessGone(err)
 }
 
-// SaveCampaign keeps a campaign's whole report in the worker's state folder.
-func (a *Activities) SaveCampaign(ctx context.Context, roll api.Roll) error {
-	c := a.site.temporal
-	report, err := dossier.Reader{
-		Temporal: c, Cache: new(dossier.Cache), Archive: a.site.state.LoadReport,
-		RollSoFar:   func(ctx context.Context, id string) (api.Roll, error) { return dossier.Ask[api.Roll](ctx, c, id) },
-		ReportSoFar: func(ctx context.Context, id string) (api.Report, error) { return dossier.Ask[api.Report](ctx, c, id) },
-	}.Expand(ctx, roll)
+func unlessGone(err error) error {
+	if results.Gone(err) {
+		return nil
+	}
+	return err
+}
+
+func (a steps) notify(ctx context.Context, notice campaign.Notice) ([]api.Warning, error) {
+	return webhook.Tell(ctx, a.site.Config.Webhook.URL.Reveal(), notice)
+}
+
+func (a steps) saveCampaign(ctx context.Context, result api.CampaignResult) error {
+	report, err := results.Served(a.site.Temporal, a.site.State.LoadReport).Expand(ctx, result)
 	if err != nil {
 		return err
 	}
-	var text bytes.Buffer
-	if err := (render.Printer{W: &text, Format: render.JSON}).Campaign(report); err != nil {
-		return err
-	}
-	return a.site.state.SaveReport(report.RunID, text.Bytes())
+	return a.save(report.RunID, func(p render.Printer) error { return p.Campaign(report) })
 }

@@ -23,6 +23,9 @@ type Plan struct {
 	Marks    []string `json:"marks,omitempty"`
 	Versions Versions `json:"versions,omitzero"`
 	Timeouts Timeouts `json:"timeouts,omitzero"`
+	// TestVersion and Checks are what a pass will have to prove.
+	TestVersion int           `json:"test_version,omitempty"`
+	Checks      []CheckResult `json:"checks,omitempty"`
 }
 
 // Check is the result of `rejoin check`.

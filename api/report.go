@@ -81,6 +81,7 @@ func NewReport(runID, node string) Report {
 func (r Report) Following(p Plan) Report {
 	r.Rack, r.OwnershipMode, r.CliquePublisher = p.Rack, p.OwnershipMode, cmp.Or(p.CliquePublisher, UnknownPublisher)
 	r.Warnings = append(slices.Clip(r.Warnings), p.Warnings...)
+	r.TestVersion, r.Checks = p.TestVersion, p.Checks
 	e := &r.Evidence
 	e.Cluster, e.Clique, e.Members, e.BMC, e.Versions, e.Timeouts = p.Cluster, p.Clique, p.Members, p.BMC, p.Versions, p.Timeouts
 	for _, stage := range AllStages() {

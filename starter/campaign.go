@@ -6,10 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.temporal.io/sdk/client"
-
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/dossier"
+	"github.com/rejoin/rejoin/internal/results"
 )
 
 // QualifyFleet starts a campaign.
@@ -20,18 +18,6 @@ func (c *Client) QualifyFleet(ctx context.Context, o Options, request api.FleetR
 		summary = "SDN20-02 on one rack"
 	}
 	return start(ctx, c, o, api.QualifyFleetWorkflow, summary, request.ClusterUID, request)
-}
-
-// PlanFleet asks a worker what [Client.QualifyFleet] would do there.
-func (c *Client) PlanFleet(ctx context.Context, o Options, request api.FleetRequest) (plan api.FleetPlan, err error) {
-	run, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: o.ID, TaskQueue: cmp.Or(o.TaskQueue, DefaultTaskQueue), StaticSummary: "Plan for a campaign",
-		WorkflowExecutionTimeout: 2 * time.Hour,
-	}, api.PlanFleetWorkflow, request)
-	if err != nil {
-		return plan, err
-	}
-	return plan, run.Get(ctx, &plan)
 }
 
 // IsCampaign reports whether the run's result is a [Result.Campaign].
@@ -53,9 +39,9 @@ func (r *Run) campaign(ctx context.Context) (Result, error) {
 	var served atomic.Bool
 	polled, _ := r.client.Polled(ctx, r.TaskQueue)
 	served.Store(polled)
-	report, err := dossier.Reader{
+	report, err := results.Reader{
 		Temporal: r.client.temporal, Cache: &r.seen, Archive: r.client.Archive,
-		RollSoFar: soFar[api.Roll](r.client, &served), ReportSoFar: soFar[api.Report](r.client, &served),
+		ResultSoFar: soFar[api.CampaignResult](r.client, &served), ReportSoFar: soFar[api.Report](r.client, &served),
 	}.Campaign(ctx, r.ID)
 	return Result{Campaign: &report, Unserved: report.Running && !served.Load()}, err
 }
@@ -67,7 +53,7 @@ func soFar[T any](c *Client, served *atomic.Bool) func(context.Context, string) 
 		if served.Load() {
 			asking, cancel := context.WithTimeout(ctx, queryTimeout)
 			defer cancel()
-			value, err := dossier.Ask[T](asking, c.temporal, id)
+			value, err := results.Ask[T](asking, c.temporal, id)
 			if err == nil {
 				return value, nil
 			}

@@ -3,6 +3,7 @@ package starter
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -61,8 +62,11 @@ func replayed[T any](ctx context.Context, r *Run) (value T, err error) {
 	workflows.Register(replayer)
 	err = replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), &history,
 		worker.ReplayWorkflowHistoryOptions{OriginalExecution: workflow.Execution{ID: r.ID}})
-	if tap.handler == nil {
-		return value, errors.Join(errors.New("the run's history cannot be replayed"), err)
+	if err == nil && tap.handler == nil {
+		err = errors.New("it has no progress to tell")
+	}
+	if err != nil { // what the handler has is then from somewhere before the end
+		return value, fmt.Errorf("%w: %s: %w", ErrUnreadable, r.ID, err)
 	}
 	return tap.handler()
 }

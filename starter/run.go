@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -11,7 +12,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/dossier"
+	"github.com/rejoin/rejoin/internal/results"
 )
 
 // Run is a run as it stood when it was started or found. Its methods follow it
@@ -26,63 +27,7 @@ type Run struct {
 	Verdict api.Verdict
 
 	client *Client
-	seen   dossier.Cache // of a campaign's racks and trays
-}
-
-// Result is a run's report: the one so far, or the last.
-type Result struct {
-	// Report is set for a run on one node.
-	Report *api.Report
-	// Campaign is set in its place for a run on racks.
-	Campaign *api.Campaign
-	// Window is set in its place for a maintenance window.
-	Window *api.Window
-	// Unserved is true if no worker answered, and the history was read instead.
-	Unserved bool
-}
-
-// Running reports whether the run has yet to finish.
-func (r Result) Running() bool {
-	if r.Window != nil {
-		return r.Window.Running()
-	}
-	if r.Campaign != nil {
-		return r.Campaign.Running
-	}
-	return r.Report.Running()
-}
-
-// Verdict is the run's verdict, which is [api.Error] while it goes on.
-func (r Result) Verdict() api.Verdict {
-	if r.Window != nil {
-		return r.Window.Verdict
-	}
-	if r.Campaign != nil {
-		return r.Campaign.Verdict
-	}
-	return r.Report.Verdict
-}
-
-// Reason says why the run did not pass, or why a campaign ended early.
-func (r Result) Reason() api.Reason {
-	if r.Window != nil {
-		return r.Window.Reason
-	}
-	if r.Campaign != nil {
-		return r.Campaign.Reason
-	}
-	return r.Report.Reason
-}
-
-// StartedAt is when the run began.
-func (r Result) StartedAt() api.Time {
-	if r.Window != nil {
-		return r.Window.StartedAt
-	}
-	if r.Campaign != nil {
-		return r.Campaign.StartedAt
-	}
-	return r.Report.StartedAt
+	seen   results.Cache // of a campaign's racks and trays
 }
 
 func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
@@ -96,6 +41,10 @@ func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetSearchAttributes().GetIndexedFields()[api.VerdictAttribute], &run.Verdict)
 	return run
 }
+
+// HasResult reports whether the workflow is one that ends in a [Result]. A
+// plan does not, nor does another program's workflow: neither has tested anything.
+func (r *Run) HasResult() bool { return slices.Contains(runTypes, r.Type) }
 
 // Cancel asks the run to stop and clean up. It does not wait for that.
 func (r *Run) Cancel(ctx context.Context) error {
@@ -127,8 +76,8 @@ func (r *Run) Wait(ctx context.Context) (Result, error) {
 
 // Progress returns the report so far, with or without a worker.
 func (r *Run) Progress(ctx context.Context) (Result, error) {
-	if r.IsCampaign() {
-		return r.campaign(ctx)
+	if r.IsCampaign() || !r.HasResult() {
+		return r.result(ctx)
 	}
 	now, err := r.client.Attach(ctx, r.ID)
 	if err != nil {
@@ -148,10 +97,12 @@ func (r *Run) Progress(ctx context.Context) (Result, error) {
 }
 
 func (r *Run) result(ctx context.Context) (Result, error) {
-	if r.IsCampaign() {
+	switch {
+	case !r.HasResult():
+		return Result{}, fmt.Errorf("%s is a workflow of the type %s, which has no report", r.ID, r.Type)
+	case r.IsCampaign():
 		return r.campaign(ctx)
-	}
-	if r.IsWindow() {
+	case r.IsWindow():
 		return r.windowResult(ctx)
 	}
 	report, cut, err := outcome[api.Report](ctx, r)
@@ -169,7 +120,7 @@ func (r *Run) result(ctx context.Context) (Result, error) {
 // outcome returns what a closed run ended with. If it was cut short, by
 // Terminate for one, that is its last progress and cut says how it ended.
 func outcome[T any](ctx context.Context, r *Run) (value T, cut, err error) {
-	if value, cut, err = dossier.Outcome[T](ctx, r.client.temporal, r.ID); cut != nil {
+	if value, cut, err = results.Outcome[T](ctx, r.client.temporal, r.ID); cut != nil {
 		value, err = replayed[T](ctx, r)
 	}
 	return value, cut, err

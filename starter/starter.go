@@ -33,6 +33,10 @@ const clusterMemo = "cluster_uid"
 // ErrNotFound means that Temporal has no run of that ID.
 var ErrNotFound = errors.New("no such run")
 
+// ErrUnreadable means that this build cannot replay a run's history, and that
+// no worker has answered in its place.
+var ErrUnreadable = errors.New("the run's history cannot be replayed")
+
 // Client reaches the runs of one Temporal namespace.
 type Client struct {
 	// Archive, if set, returns a saved report as JSON. A retry's report takes
@@ -66,18 +70,6 @@ func (c *Client) CertifyNode(ctx context.Context, o Options, request api.NodeReq
 func (c *Client) RebootNode(ctx context.Context, o Options, request api.NodeRequest) (*Run, error) {
 	o.ID = cmp.Or(o.ID, NewID("reboot", request.Node))
 	return start(ctx, c, o, api.RebootNodeWorkflow, "Reboot "+request.Node, request.ClusterUID, request)
-}
-
-// PlanNode asks a worker what [Client.CertifyNode] would do there.
-func (c *Client) PlanNode(ctx context.Context, o Options, request api.NodeRequest) (plan api.Plan, err error) {
-	run, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: o.ID, TaskQueue: cmp.Or(o.TaskQueue, DefaultTaskQueue), StaticSummary: "Plan for " + request.Node,
-		WorkflowExecutionTimeout: 10 * time.Minute,
-	}, api.PlanNodeWorkflow, request)
-	if err != nil {
-		return plan, err
-	}
-	return plan, run.Get(ctx, &plan)
 }
 
 // start never joins or repeats a run that has the ID already.

@@ -5,9 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
-
-	"go.temporal.io/sdk/client"
 
 	"github.com/rejoin/rejoin/api"
 )
@@ -25,18 +22,6 @@ func WindowName(request api.WindowRequest) string {
 		return request.Nodes[0]
 	}
 	return cmp.Or(request.Rack, "selection")
-}
-
-// PlanWindow asks a worker what [Client.MaintenanceWindow] would do there.
-func (c *Client) PlanWindow(ctx context.Context, o Options, request api.WindowRequest) (plan api.Window, err error) {
-	run, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: o.ID, TaskQueue: cmp.Or(o.TaskQueue, DefaultTaskQueue), StaticSummary: "Plan for a maintenance window",
-		WorkflowExecutionTimeout: 10 * time.Minute,
-	}, api.PlanWindowWorkflow, request)
-	if err != nil {
-		return plan, err
-	}
-	return plan, run.Get(ctx, &plan)
 }
 
 // IsWindow reports whether the run is a maintenance window.

@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // heartbeat is how often an activity says that its worker is alive. Each beat
@@ -54,7 +54,7 @@ func (t *tethered) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteA
 	}()
 
 	result, err := t.Next.ExecuteActivity(running, in)
-	if cause := context.Cause(running); cause != nil && err != nil && activities.Findings(err) == nil {
+	if cause := context.Cause(running); cause != nil && err != nil && step.Findings(err) == nil {
 		// Benign keeps it out of the log. If the workflow asked for this end,
 		// the SDK finds context.Canceled inside and reports a cancellation.
 		benign := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign, Cause: err}

@@ -30,7 +30,7 @@ func Start(temporal client.Client, queue string, site *activities.Site) (stop fu
 	})
 	watching, stopWatching := context.WithCancel(context.Background())
 	workflows.Register(w)
-	w.RegisterActivity(activities.New(watching, site))
+	site.Register(watching, w)
 	if err := w.Start(); err != nil {
 		stopWatching()
 		return nil, err

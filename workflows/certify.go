@@ -13,15 +13,15 @@ import (
 func CertifyNode(ctx workflow.Context, request api.NodeRequest) (api.Report, error) {
 	t := newTrial(ctx, request, time.Hour)
 	err := t.follow(ctx,
-		step{"preflight", t.preflight},
-		step{"drain_check", t.checkDrained},
-		step{windowStep, t.openWindow},
-		step{"workload", t.startWorkload},
-		step{"capture_boot_id", t.captureBootID},
-		step{"reboot", t.reboot},
-		step{string(api.RebootConfirmed), t.confirmReboot},
-		step{recoveryStep, t.awaitStages},
-		step{settleStep, t.settle},
+		phase{"preflight", t.preflight},
+		phase{"drain_check", t.checkDrained},
+		phase{windowStep, t.openWindow},
+		phase{"workload", t.startWorkload},
+		phase{"capture_boot_id", t.captureBootID},
+		phase{"reboot", t.reboot},
+		phase{string(api.RebootConfirmed), t.confirmReboot},
+		phase{recoveryStep, t.awaitStages},
+		phase{settleStep, t.settle},
 	)
 	return t.conclude(ctx, err)
 }
@@ -32,8 +32,8 @@ func RebootNode(ctx workflow.Context, request api.NodeRequest) (api.Report, erro
 	t := newTrial(ctx, request, 2*time.Minute)
 	t.rebootOnly, t.report.Schema = true, api.RebootSchema
 	err := t.follow(ctx,
-		step{"preflight", t.preflight},
-		step{"reboot", t.reboot},
+		phase{"preflight", t.preflight},
+		phase{"reboot", t.reboot},
 	)
 	return t.conclude(ctx, err)
 }
@@ -41,9 +41,9 @@ func RebootNode(ctx workflow.Context, request api.NodeRequest) (api.Report, erro
 // PlanNode says what [CertifyNode] would do on this worker, and changes nothing.
 func PlanNode(ctx workflow.Context, request api.NodeRequest) (api.Plan, error) {
 	t := newTrial(ctx, request, 0)
-	if err := t.plan(ctx); err != nil && len(t.brief.Plan.Findings) == 0 {
+	if err := t.makePlan(ctx); err != nil && len(t.Plan.Findings) == 0 {
 		findings := findingsOf(err)
 		return api.Plan{Node: request.Node, Verdict: findings[0].Reason.Verdict(), Findings: findings}, nil
 	}
-	return t.brief.Plan, nil
+	return t.Plan, nil
 }

@@ -19,7 +19,11 @@ import (
 
 	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/site"
+	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/workflows"
 )
 
@@ -27,8 +31,8 @@ import (
 // answer as for a healthy node, unless a test says otherwise first.
 type rehearsal struct {
 	*testsuite.TestWorkflowEnvironment
-	t  *testing.T
-	do *activities.Activities
+	t    *testing.T
+	test judge.Test // that the preflight fixes
 
 	mu     sync.Mutex
 	called []string
@@ -46,14 +50,21 @@ var (
 	}
 )
 
+// declareActivities gives the suite the real names and types, for a test to mock.
+func declareActivities(env *testsuite.TestWorkflowEnvironment) {
+	activities.At(new(site.Site)).Register(context.Background(), env)
+}
+
+func stop(why api.Finding) error { return step.Failure(finding.Stop(why)) }
+
 func minutes(n int) api.Duration { return api.Duration(time.Duration(n) * time.Minute) }
 
 func rehearse(t *testing.T) *rehearsal {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
-	r := &rehearsal{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t, do: new(activities.Activities)}
+	r := &rehearsal{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t}
 	r.SetTestTimeout(time.Minute)
-	r.RegisterActivity(r.do)
+	declareActivities(r.TestWorkflowEnvironment)
 	r.SetOnActivityStartedListener(func(info *activity.Info, _ context.Context, _ converter.EncodedValues) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -84,20 +95,20 @@ func (r *rehearsal) on(name string) *testsuite.MockCallWrapper {
 }
 
 func (r *rehearsal) certify(request api.NodeRequest) api.Report {
-	run := activities.Run{ClusterUID: "cluster", Excuse: judge.Excuse{Probe: true}}
-	r.on("Preflight").Return(activities.Brief{Plan: api.Plan{Node: "n1", Verdict: api.Pass, Timeouts: rehearsalTimes}, Run: run}, nil)
+	run := gate.Spec{ClusterUID: "cluster", Exemption: gate.Exemption{Probe: true}, Subject: judge.Subject{Test: r.test}}
+	r.on("Preflight").Return(step.NodePlan{Plan: api.Plan{Node: "n1", Verdict: api.Pass, Timeouts: rehearsalTimes}, Spec: run}, nil)
 	for _, name := range []string{"LockClique", "CheckDrained", "CreateProbe", "AwaitWorkload", "SaveReport"} {
 		r.on(name).Return(nil)
 	}
 	r.on("CaptureBootID").Return(ledgerAt(), nil)
-	r.on("Reboot").Return(activities.Receipt{At: requestedAt, Reset: api.Reset{Outcome: api.ResetAccepted}, Ledger: new(ledgerAt())}, nil)
+	r.on("Reboot").Return(step.Receipt{At: requestedAt, Reset: api.Reset{Outcome: api.ResetAccepted}, Ledger: new(ledgerAt())}, nil)
 	for i, stage := range api.AllStages() {
 		r.on(waitNames[stage]).After(time.Duration(i+1)*time.Minute).Return(ledgerAt(api.AllStages()[:i+1]...), nil)
 	}
 	r.on("WatchForIntervention").After(24*time.Hour).Return(ledgerAt(), nil)
 	r.on("Settle").Return(settled(ledgerAt(api.AllStages()...)), nil)
 	r.on("ReadPowerState").Return("Off", nil)
-	r.on("CleanUp").Return(activities.Aftermath{}, nil)
+	r.on("CleanUp").Return(step.Remains{}, nil)
 
 	r.ExecuteWorkflow(workflows.CertifyNode, request)
 	var report api.Report
@@ -139,7 +150,7 @@ func TestCertifyNodeCleansUpWhicheverStepStopsIt(t *testing.T) {
 	for _, name := range []string{"LockClique", "CheckDrained", "CreateProbe", "AwaitWorkload"} {
 		t.Run(name, func(t *testing.T) {
 			r := rehearse(t)
-			r.on(name).Return(activities.Stop(api.Finding{Reason: api.DomainBusy, Message: "busy"}))
+			r.on(name).Return(stop(api.Finding{Reason: api.DomainBusy, Message: "busy"}))
 			report := r.certify(n1)
 
 			require.Equal(t, api.Blocked, report.Verdict)
@@ -174,9 +185,22 @@ func TestCertifyNodeKeepsAnInterventionThatOnlyTheWatcherSaw(t *testing.T) {
 	require.True(t, report.PostReboot.DomainReady, "the stages are followed to their end")
 }
 
+// In a rolling upgrade the preflight may be a newer worker's than the waits and the workflow.
+func TestCertifyNodeDoesNotPassACheckThatNobodyFollowed(t *testing.T) {
+	r := rehearse(t)
+	r.test = judge.CurrentTest()
+	r.test.Checks = append(r.test.Checks, "from_the_future")
+	report := r.certify(n1)
+
+	require.Equal(t, api.Error, report.Verdict)
+	require.Contains(t, report.Message, "too old to judge from_the_future")
+	require.True(t, report.PostReboot.DomainReady)
+	require.Contains(t, r.calls(), "CleanUp")
+}
+
 func TestCertifyNodeDoesNotPassWithoutItsWatcher(t *testing.T) {
 	r := rehearse(t)
-	r.on("WatchForIntervention").After(90*time.Second).Return(judge.Ledger{}, activities.Stop(api.Finding{Reason: api.ClusterUnreachable})).Once()
+	r.on("WatchForIntervention").After(90*time.Second).Return(judge.Ledger{}, stop(api.Finding{Reason: api.ClusterUnreachable})).Once()
 
 	require.Equal(t, api.ClusterUnreachable, r.certify(n1).Reason)
 }
@@ -201,15 +225,15 @@ func TestCertifyNodeCancelledWhileTheNodeIsDown(t *testing.T) {
 
 func TestCertifyNodeIsNotBlockedOnceTheRecordHasItsReboot(t *testing.T) {
 	r := rehearse(t)
-	r.on("CheckDrained").Return(activities.Stop(api.Finding{Reason: api.DomainBusy}))
-	r.on("CleanUp").Return(activities.Aftermath{Recorded: &activities.Receipt{At: requestedAt}}, nil)
+	r.on("CheckDrained").Return(stop(api.Finding{Reason: api.DomainBusy}))
+	r.on("CleanUp").Return(step.Remains{Recorded: &step.Receipt{At: requestedAt}}, nil)
 
 	require.Equal(t, api.AlreadyRebooted, r.certify(n1).Reason)
 }
 
 func TestCertifyNodeReportsWhatItCouldNotRemove(t *testing.T) {
 	r := rehearse(t)
-	r.on("CleanUp").Return(activities.Aftermath{Leftovers: []string{"the probe"}}, nil)
+	r.on("CleanUp").Return(step.Remains{Leftovers: []string{"the probe"}}, nil)
 	report := r.certify(n1)
 
 	require.Equal(t, []string{"the probe"}, report.Leftovers)

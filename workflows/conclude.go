@@ -8,15 +8,16 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // conclude cleans up, whatever ended the steps, and gives the verdict.
 func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error) {
 	t.stopWatching()
-	if stopped != nil && ctx.Err() != nil && !errors.Is(stopped, errDecided) && activities.Findings(stopped) == nil {
+	if stopped != nil && ctx.Err() != nil && !errors.Is(stopped, errDecided) && step.Findings(stopped) == nil {
 		stopped = ctx.Err() // a cancelled step whose worker dies ends as a failure
 	}
 	decidedAt := workflow.Now(ctx)
@@ -28,38 +29,34 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 	report.Steps = t.steps(report, decidedAt)
 	t.final = &report
 	t.publish(ctx, report)
-	if report.Verdict == api.Pass {
-		return report, nil
-	}
-	return api.Report{}, temporal.NewNonRetryableApplicationError(fmt.Sprintf("%s: %s", report.Reason, report.Message), string(report.Verdict), nil, report)
+	return ending(report, report.Verdict, fmt.Sprintf("%s: %s", report.Reason, report.Message))
 }
 
 // cleanUp returns the run's entry in the reboot record, if it has one.
-func (t *trial) cleanUp(ctx workflow.Context) *activities.Receipt {
-	if t.brief.Run.ClusterUID == "" {
+func (t *trial) cleanUp(ctx workflow.Context) *step.Receipt {
+	if t.Spec.ClusterUID == "" {
 		return nil // it never reached a cluster
 	}
-	var after activities.Aftermath
-	departure := activities.Departure{Holder: t.holder, ClusterUID: t.brief.Run.ClusterUID, Node: t.request.Node, Borrowed: t.borrows()}
-	err := t.take(ctx, step{cleanUpStep, func(ctx workflow.Context) error {
+	var remains step.Remains
+	departure := step.Departure{Holder: t.holder, ClusterUID: t.Spec.ClusterUID, Node: t.request.Node, Borrowed: t.borrows()}
+	err := t.take(ctx, phase{cleanUpStep, func(ctx workflow.Context) (err error) {
 		t.closeWindow(ctx)
-		ctx = lasting(ctx)
-		if err := workflow.ExecuteActivity(described(ctx, "Remove all that the run has made"), do.CleanUp, departure).Get(ctx, &after); err != nil {
-			after.Leftovers = []string{"the run's probe and lock may remain: " + err.Error()}
+		if remains, err = ask(described(lasting(ctx), "Remove all that the run has made"), step.CleanUp, departure); err != nil {
+			remains.Leftovers = []string{"the run's probe and lock may remain: " + err.Error()}
 		}
-		if len(after.Leftovers) > 0 {
+		if len(remains.Leftovers) > 0 {
 			return errors.New("the clean-up did not finish; run `rejoin clean`")
 		}
 		return nil
 	}})
 	if err != nil {
-		t.report.Leftovers = after.Leftovers
+		t.report.Leftovers = remains.Leftovers
 		t.report.Warnings = append(t.report.Warnings, api.Warning{Code: api.WarnCleanUpFailed, Message: err.Error()})
 	}
-	return after.Recorded
+	return remains.Recorded
 }
 
-func (t *trial) verdict(stopped error, recorded *activities.Receipt) api.Report {
+func (t *trial) verdict(stopped error, recorded *step.Receipt) api.Report {
 	if stopped != nil && !errors.Is(stopped, errDecided) {
 		return t.stoppedBy(findingsOf(stopped), recorded)
 	}
@@ -75,14 +72,14 @@ func (t *trial) verdict(stopped error, recorded *activities.Receipt) api.Report 
 
 // stoppedBy never says "blocked", which promises that nothing was rebooted, of
 // a run that the reboot record knows better.
-func (t *trial) stoppedBy(findings []api.Finding, recorded *activities.Receipt) api.Report {
+func (t *trial) stoppedBy(findings []api.Finding, recorded *step.Receipt) api.Report {
 	if t.receipt == nil && recorded != nil {
 		t.accept(*recorded)
-		if judge.Lead(findings).Reason.Verdict() != api.Error {
-			findings = []api.Finding{activities.AlreadyRebooted(t.request.Node, recorded.At)}
+		if finding.Lead(findings).Reason.Verdict() != api.Error {
+			findings = []api.Finding{gate.AlreadyRebooted(t.request.Node, recorded.At)}
 		}
 	}
-	report := judge.Stop(t.seen(), findings)
+	report := finding.Stopped(t.seen(), findings)
 	if report.Reason == api.Cancelled && t.receipt != nil && !report.PostReboot.NodeRegistered {
 		report.Message += "; " + t.request.Node + " has been asked to reboot and is not back yet"
 	}
@@ -92,7 +89,7 @@ func (t *trial) stoppedBy(findings []api.Finding, recorded *activities.Receipt) 
 func (t *trial) rebootVerdict() api.Report {
 	report, reset := t.report, t.receipt.Reset
 	if reset.Outcome != api.ResetAccepted {
-		return judge.Stop(report, []api.Finding{{
+		return finding.Stopped(report, []api.Finding{{
 			Reason:  api.RebootNotConfirmed,
 			Message: fmt.Sprintf("the request to reboot %s may or may not have arrived: %s", t.request.Node, reset.Detail),
 			Fix:     "it is never sent twice; see whether the node's boot ID changes",
@@ -105,7 +102,9 @@ func (t *trial) rebootVerdict() api.Report {
 
 // publish makes the result known outside the history.
 func (t *trial) publish(ctx workflow.Context, report api.Report) {
-	t.index(ctx)
+	if t.Searchable {
+		tag(ctx, keyword(api.VerdictAttribute, string(report.Verdict)))
+	}
 	t.show(ctx)
 	if !t.rebootOnly {
 		metrics := workflow.GetMetricsHandler(ctx)
@@ -120,7 +119,7 @@ func (t *trial) publish(ctx workflow.Context, report api.Report) {
 		return // the campaign's report holds the tray's
 	}
 	saving := workflow.WithRetryPolicy(described(ctx, "Keep the report in the state folder"), temporal.RetryPolicy{MaximumAttempts: 3})
-	if err := workflow.ExecuteActivity(saving, do.SaveReport, report).Get(ctx, nil); err != nil {
+	if err := do(saving, step.SaveReport, report); err != nil {
 		workflow.GetLogger(ctx).Warn("the report is kept in the workflow's history only", "error", err)
 	}
 }

@@ -22,8 +22,10 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/workflows"
 )
 
@@ -35,7 +37,7 @@ const trayTime = 10 * time.Minute
 type drill struct {
 	*testsuite.TestWorkflowEnvironment
 	t     *testing.T
-	racks []api.RackRoll
+	racks []api.RackResult
 	// trouble gives the reason for which an attempt on a node does not pass, if any.
 	trouble func(node string) api.Reason
 	// obstacle says what a clique has to wait for, if anything.
@@ -45,7 +47,7 @@ type drill struct {
 	rebooted  []string
 	members   map[string][]string // by tray
 	held      map[string]string   // cliques, by rack
-	told      []activities.Event
+	told      []campaign.Event
 	histories map[string]*history
 	longest   history
 	payload   int // the largest
@@ -54,10 +56,10 @@ type drill struct {
 type history struct{ events, bytes int }
 
 // fleetOf makes names that are as long, and as hard to compress, as a cloud's.
-func fleetOf(nodes, perRack, perClique int) (racks []api.RackRoll) {
+func fleetOf(nodes, perRack, perClique int) (racks []api.RackResult) {
 	for i := range nodes {
 		if i%perRack == 0 {
-			racks = append(racks, api.RackRoll{Name: fmt.Sprint("r", len(racks))})
+			racks = append(racks, api.RackResult{Name: fmt.Sprint("r", len(racks))})
 		}
 		rack := &racks[len(racks)-1]
 		rack.Trays = append(rack.Trays, api.Tray{Node: node(i), Clique: fmt.Sprintf("%.18x.1", sha256.Sum256(fmt.Append(nil, i/perClique))), State: api.TrayPlanned})
@@ -69,7 +71,7 @@ func node(i int) string {
 	return fmt.Sprintf("n%d-%.8x.us-west-2.compute.internal", i, sha256.Sum256(fmt.Append(nil, "node", i)))
 }
 
-func newDrill(t *testing.T, racks []api.RackRoll) *drill {
+func newDrill(t *testing.T, racks []api.RackResult) *drill {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	none := func(string) api.Reason { return "" }
@@ -82,17 +84,17 @@ func newDrill(t *testing.T, racks []api.RackRoll) *drill {
 	d.RegisterWorkflowWithOptions(d.rack, workflow.RegisterOptions{Name: api.QualifyRackWorkflow})
 	d.RegisterWorkflowWithOptions(d.tray, workflow.RegisterOptions{Name: api.CertifyNodeWorkflow})
 	standIn(d, "PlanFleet", d.plan)
-	standIn(d, "MusterClique", d.muster)
-	standIn(d, "LockClique", func(run activities.Run) bool { d.held[run.Holder.Rack] = run.Subject.Clique; return true })
-	standIn(d, "CreateProbe", func(activities.Run) bool { return true })
-	standIn(d, "AwaitClique", func(activities.Roster) bool { return true })
-	standIn(d, "CleanUp", func(leaving activities.Departure) (_ activities.Aftermath) {
+	standIn(d, "MusterClique", d.planClique)
+	standIn(d, "LockClique", func(run gate.Spec) bool { d.held[run.Holder.Rack] = run.Subject.Clique; return true })
+	standIn(d, "CreateProbe", func(gate.Spec) bool { return true })
+	standIn(d, "AwaitClique", func(step.CliqueIntent) bool { return true })
+	standIn(d, "CleanUp", func(leaving step.Departure) (_ step.Remains) {
 		delete(d.held, leaving.Holder.Rack)
 		return
 	})
-	standIn(d, "ReadFate", func(activities.Departure) (_ activities.Fate) { return })
-	standIn(d, "Notify", func(n activities.Notice) []api.Warning { d.told = append(d.told, n.Event); return nil })
-	standIn(d, "SaveCampaign", func(api.Roll) bool { return true })
+	standIn(d, "ReadFate", func(step.Departure) (_ campaign.Rebooted) { return })
+	standIn(d, "Notify", func(n campaign.Notice) []api.Warning { d.told = append(d.told, n.Event); return nil })
+	standIn(d, "SaveCampaign", func(api.CampaignResult) bool { return true })
 	d.RegisterActivityWithOptions(d.relay, activity.RegisterOptions{Name: "RelayOrders"})
 	return d
 }
@@ -127,43 +129,43 @@ func (d *drill) locked(f func()) {
 	f()
 }
 
-func (d *drill) plan(intent activities.FleetIntent) activities.FleetBrief {
+func (d *drill) plan(intent step.FleetIntent) step.FleetPlan {
 	plan := api.FleetPlan{Racks: d.racks, Parallel: intent.Request.Parallel, MaxFailures: intent.Request.MaxFailures}
 	plan.Reboots = len(plan.Planned())
-	return activities.FleetBrief{Plan: plan}
+	return step.FleetPlan{Plan: plan}
 }
 
-func (d *drill) muster(roster activities.Roster) (m activities.Muster) {
-	if reason := d.obstacle(roster.Clique); reason != "" {
-		return activities.Muster{Obstacles: []api.Finding{{Reason: reason, Message: strings.Repeat("train/llm-0 ", 20)}}}
+func (d *drill) planClique(intent step.CliqueIntent) (m step.CliquePlan) {
+	if reason := d.obstacle(intent.Clique); reason != "" {
+		return step.CliquePlan{Obstacles: []api.Finding{{Reason: reason, Message: strings.Repeat("train/llm-0 ", 20)}}}
 	}
-	m.Ready, m.Run.Holder, m.Run.Subject.Clique = roster.Trays, roster.Holder, roster.Clique
-	m.Run.Subject.Members = slices.Concat(roster.Trays, []string{"without"}, roster.Shunned)
+	m.Ready, m.Spec.Holder, m.Spec.Subject.Clique = intent.Trays, intent.Holder, intent.Clique
+	m.Spec.Subject.Members = slices.Concat(intent.Trays, []string{"without"}, intent.Shunned)
 	return m
 }
 
 func (d *drill) relay(_ context.Context, racks []string, orders api.Orders) error {
 	d.RegisterDelayedCallback(func() {
 		for _, id := range racks {
-			_ = d.SignalWorkflowByID(id, activities.OrdersSignal, orders) // it may have finished
+			_ = d.SignalWorkflowByID(id, step.OrdersSignal, orders) // it may have finished
 		}
 	}, time.Millisecond)
 	return nil
 }
 
 // rack continues as new in place, which the test suite does not do for a child.
-func (d *drill) rack(ctx workflow.Context, request api.RackRequest) (api.Roll, error) {
+func (d *drill) rack(ctx workflow.Context, request api.RackRequest) (api.CampaignResult, error) {
 	info := workflow.GetInfo(ctx)
 	d.locked(func() { d.weigh(info.ParentWorkflowExecution.ID, 9, request) })
 	for {
-		roll, err := workflows.QualifyRack(ctx, request)
+		result, err := workflows.QualifyRack(ctx, request)
 		anew, continues := errors.AsType[*workflow.ContinueAsNewError](err)
 		if !continues {
-			d.locked(func() { d.weigh(info.ParentWorkflowExecution.ID, 0, rollIn(roll, err)) })
-			return roll, err
+			d.locked(func() { d.weigh(info.ParentWorkflowExecution.ID, 0, resultIn(result, err)) })
+			return result, err
 		}
 		if err := converter.GetDefaultDataConverter().FromPayloads(anew.Input, &request); err != nil {
-			return roll, err
+			return result, err
 		}
 		d.locked(func() {
 			delete(d.histories, info.WorkflowExecution.ID)
@@ -201,29 +203,29 @@ func (d *drill) tray(ctx workflow.Context, request api.NodeRequest) (api.Report,
 	return api.Report{}, temporal.NewNonRetryableApplicationError("no pass", string(report.Verdict), nil, report)
 }
 
-func rollIn(roll api.Roll, err error) api.Roll {
+func resultIn(result api.CampaignResult, err error) api.CampaignResult {
 	if failure, failed := errors.AsType[*temporal.ApplicationError](err); failed {
-		_ = failure.Details(&roll)
+		_ = failure.Details(&result)
 	}
-	return roll
+	return result
 }
 
-func (d *drill) run(request api.FleetRequest) (roll api.Roll) {
+func (d *drill) run(request api.FleetRequest) (result api.CampaignResult) {
 	request.All = true
 	d.ExecuteWorkflow(workflows.QualifyFleet, request)
-	roll = rollIn(roll, d.GetWorkflowError())
+	result = resultIn(result, d.GetWorkflowError())
 	if d.GetWorkflowError() == nil {
-		require.NoError(d.t, d.GetWorkflowResult(&roll))
+		require.NoError(d.t, d.GetWorkflowResult(&result))
 	}
-	require.NotEmpty(d.t, roll.Verdict, "%v", d.GetWorkflowError())
-	require.Equal(d.t, roll.Success, d.GetWorkflowError() == nil)
+	require.NotEmpty(d.t, result.Verdict, "%v", d.GetWorkflowError())
+	require.Equal(d.t, result.Success, d.GetWorkflowError() == nil)
 	require.Empty(d.t, d.held, "every rack cleans up before the campaign ends")
-	return roll
+	return result
 }
 
-// fates has a word for each tray, in order.
-func fates(roll api.Roll) (words []string) {
-	for _, rack := range roll.Racks {
+// outcomes has a word for each tray, in order.
+func outcomes(result api.CampaignResult) (words []string) {
+	for _, rack := range result.Racks {
 		for _, t := range rack.Trays {
 			if t.Verdict == api.Pass {
 				words = append(words, "pass")

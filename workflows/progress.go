@@ -5,38 +5,37 @@ import (
 	"strings"
 	"time"
 
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
-	uimarkdown "github.com/rejoin/rejoin/internal/render/markdown"
 )
 
-// A step is one line of a workflow, and of its live view.
-type step struct {
+// A phase is one step of a workflow, and of its live view.
+type phase struct {
 	name string
 	run  func(workflow.Context) error
 }
 
 const (
+	windowStep   = "window"   // shown only where there is something to mark
 	recoveryStep = "recovery" // shown as its four stages
 	settleStep   = "settle"
 	cleanUpStep  = "clean_up"
 )
 
 // follow takes the steps in order, until one ends the run.
-func (t *trial) follow(ctx workflow.Context, steps ...step) error {
-	for _, s := range append(steps, step{name: cleanUpStep}) {
+func (t *trial) follow(ctx workflow.Context, steps ...phase) (err error) {
+	for _, s := range append(steps, phase{name: cleanUpStep}) {
 		t.report.Steps = append(t.report.Steps, api.Step{Name: s.name, State: api.StepPending})
 	}
-	err := workflow.SetQueryHandlerWithOptions(ctx, api.ProgressQuery, t.progress, workflow.QueryHandlerOptions{Description: "The report so far"})
+	answerProgress(ctx, "The report so far", t.progress)
 	for i := 0; i < len(steps) && err == nil; i++ {
 		err = t.take(ctx, steps[i])
 	}
 	return err
 }
 
-func (t *trial) take(ctx workflow.Context, s step) error {
+func (t *trial) take(ctx workflow.Context, s phase) error {
 	i := slices.IndexFunc(t.report.Steps, func(shown api.Step) bool { return shown.Name == s.name })
 	t.report.Steps[i].State, t.report.Steps[i].StartedAt = api.StepRunning, api.At(workflow.Now(ctx))
 	t.show(ctx)
@@ -49,13 +48,13 @@ func (t *trial) take(ctx workflow.Context, s step) error {
 }
 
 // progress is the report so far. It has no verdict until the clean-up is over.
-func (t *trial) progress() (api.Report, error) {
+func (t *trial) progress() api.Report {
 	if t.final != nil {
-		return *t.final, nil
+		return *t.final
 	}
 	report := t.seen()
 	report.Steps = t.steps(report, time.Time{})
-	return report, nil
+	return report
 }
 
 func (t *trial) seen() api.Report {
@@ -75,7 +74,7 @@ func (t *trial) steps(report api.Report, endedAt time.Time) (all []api.Step) {
 		case string(api.RebootConfirmed):
 			all = append(all, t.stageStep(report, api.RebootConfirmed, s, report.RebootRequestedAt, endedAt))
 		case windowStep:
-			if len(t.brief.Plan.Marks) > 0 {
+			if len(t.Plan.Marks) > 0 {
 				all = append(all, s)
 			}
 		case recoveryStep:
@@ -109,7 +108,7 @@ func (t *trial) stageStep(report api.Report, stage api.Stage, wait api.Step, fro
 }
 
 func (t *trial) detailed(s api.Step) api.Step {
-	timeouts, evidence := t.brief.Plan.Timeouts, t.report.Evidence
+	timeouts, evidence := t.Plan.Timeouts, t.report.Evidence
 	switch s.Name {
 	case "workload":
 		s.TimeoutSeconds = time.Duration(timeouts.DomainForms).Seconds()
@@ -127,31 +126,4 @@ func (t *trial) detailed(s api.Step) api.Step {
 		}
 	}
 	return s
-}
-
-// show keeps the run's details in the Temporal UI current.
-func (t *trial) show(ctx workflow.Context) {
-	report, _ := t.progress()
-	workflow.SetCurrentDetails(ctx, uimarkdown.Details(report))
-}
-
-// markdown keeps text from the cluster from being read as markup.
-func markdown(text string) string { return uimarkdown.Escape(text) }
-
-// index sets the search attributes, where the namespace has them. Setting one
-// that it lacks would wedge the workflow.
-func (t *trial) index(ctx workflow.Context) {
-	if !t.brief.Searchable {
-		return
-	}
-	updates := []temporal.SearchAttributeUpdate{
-		temporal.NewSearchAttributeKeyKeyword(api.NodeAttribute).ValueSet(t.request.Node),
-		temporal.NewSearchAttributeKeyKeyword(api.RackAttribute).ValueSet(t.report.Rack),
-	}
-	if t.final != nil {
-		updates = []temporal.SearchAttributeUpdate{temporal.NewSearchAttributeKeyKeyword(api.VerdictAttribute).ValueSet(string(t.final.Verdict))}
-	}
-	if err := workflow.UpsertTypedSearchAttributes(ctx, updates...); err != nil {
-		workflow.GetLogger(ctx).Warn("the run cannot be searched for", "error", err)
-	}
 }

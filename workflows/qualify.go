@@ -8,26 +8,27 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // QualifyFleet runs SDN20-02 on many nodes: racks side by side, and the trays
 // of each one at a time. The signals "pause", "resume" and "cancel" steer it.
-func QualifyFleet(ctx workflow.Context, request api.FleetRequest) (api.Roll, error) {
+func QualifyFleet(ctx workflow.Context, request api.FleetRequest) (api.CampaignResult, error) {
 	return qualify(ctx, request, request.Validate())
 }
 
 // QualifyRack runs SDN20-02 on the trays of one rack. Started by itself, it is
 // a campaign of that one rack.
-func QualifyRack(ctx workflow.Context, request api.RackRequest) (api.Roll, error) {
+func QualifyRack(ctx workflow.Context, request api.RackRequest) (api.CampaignResult, error) {
 	if request.Assignment == nil || workflow.GetInfo(ctx).ParentWorkflowExecution == nil {
 		return qualify(ctx, request.Fleet(), request.Validate())
 	}
 	r := newRack(ctx, request)
 	for r.goesOn(ctx) {
 		if r.historyIsLong(ctx) && len(r.leftovers) == 0 {
-			return api.Roll{}, r.continueAsNew(ctx)
+			return api.CampaignResult{}, r.continueAsNew(ctx)
 		}
 		r.takeTurn(ctx)
 	}
@@ -36,30 +37,29 @@ func QualifyRack(ctx workflow.Context, request api.RackRequest) (api.Roll, error
 
 // PlanFleet says what [QualifyFleet] would do on this worker, and changes nothing.
 func PlanFleet(ctx workflow.Context, request api.FleetRequest) (api.FleetPlan, error) {
-	brief, err := planFleet(ctx, activities.FleetIntent{Request: request}, request.Validate())
+	plan, err := planFleet(ctx, step.FleetIntent{Request: request}, request.Validate())
 	if err != nil {
 		return api.FleetPlan{Findings: findingsOf(err)}, nil
 	}
-	return brief.Plan, nil
+	return plan.Plan, nil
 }
 
-func qualify(ctx workflow.Context, request api.FleetRequest, complaint error) (api.Roll, error) {
+func qualify(ctx workflow.Context, request api.FleetRequest, complaint error) (api.CampaignResult, error) {
 	if request.Until.IsZero() {
-		request.Until = workflow.GetInfo(ctx).WorkflowStartTime.Add(24 * time.Hour)
+		request.Until = workflow.GetInfo(ctx).WorkflowStartTime.Add(campaign.DefaultPermission)
 	}
-	c, ctx := newCampaign(ctx, request)
-	if c.plan(ctx, complaint) {
-		c.runRacks(ctx)
+	f, ctx := newFleet(ctx, request)
+	if f.plan(ctx, complaint) {
+		f.runRacks(ctx)
 	}
-	return c.conclude(ctx)
+	return f.conclude(ctx)
 }
 
-func planFleet(ctx workflow.Context, intent activities.FleetIntent, complaint error) (brief activities.FleetBrief, err error) {
+func planFleet(ctx workflow.Context, intent step.FleetIntent, complaint error) (step.FleetPlan, error) {
 	if complaint != nil {
-		return brief, invalid(complaint)
+		return step.FleetPlan{}, invalid(complaint)
 	}
-	err = workflow.ExecuteActivity(described(ctx, "Fix the list of trays, and check each with its BMC"), do.PlanFleet, intent).Get(ctx, &brief)
-	return brief, err
+	return ask(described(ctx, "Fix the list of trays, and check each with its BMC"), step.PlanFleet, intent)
 }
 
 // childID names a rack's or a tray's workflow. It is the same after a Reset,
@@ -85,32 +85,16 @@ func resultOf[T any](ctx workflow.Context, child workflow.Future) (result T, err
 	return result, err
 }
 
-// ending makes a workflow that did not pass show red.
-func ending(roll api.Roll) (api.Roll, error) {
-	if roll.Success {
-		return roll, nil
-	}
-	return api.Roll{}, temporal.NewNonRetryableApplicationError(roll.Message, string(roll.Verdict), nil, roll)
+func moment(ctx workflow.Context, until time.Time) campaign.Moment {
+	return campaign.Moment{Now: workflow.Now(ctx), Until: until, Cancelled: ctx.Err() != nil}
 }
 
-// whyNot says why no further tray may start, if none may.
-func whyNot(ctx workflow.Context, orders api.Orders, until time.Time) (why api.Finding, over bool) {
-	switch {
-	case orders.Halt.Reason != "":
-		return orders.Halt, true
-	case ctx.Err() != nil:
-		return api.Finding{Reason: api.Cancelled, Message: "the campaign was cancelled"}, true
-	case !workflow.Now(ctx).Before(until):
-		return api.Finding{Reason: api.Expired, Message: "the permission to reboot expired at " + until.UTC().Format(time.RFC3339)}, true
-	}
-	return why, false
-}
-
-// sitOutPause returns when a campaign is resumed, or can go no further anyway.
-func sitOutPause(ctx workflow.Context, orders *api.Orders, until time.Time) {
-	if _, over := whyNot(ctx, *orders, until); orders.Paused && !over {
-		// Its error is the cancellation, which whyNot sees too.
+// sitOutPause returns when a campaign is resumed, or else says why it can go no further.
+func sitOutPause(ctx workflow.Context, orders *api.Orders, until time.Time) (why api.Finding, over bool) {
+	if _, over := campaign.Over(*orders, moment(ctx, until)); orders.Paused && !over {
+		// Its error is the cancellation, which the next line sees too.
 		_, _ = workflow.AwaitWithOptions(ctx, workflow.AwaitOptions{Timeout: until.Sub(workflow.Now(ctx)), TimerOptions: workflow.TimerOptions{Summary: "Paused"}},
 			func() bool { return !orders.Paused || orders.Halt.Reason != "" })
 	}
+	return campaign.Over(*orders, moment(ctx, until))
 }

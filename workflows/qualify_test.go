@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
 )
 
 func troubles(byTray map[int]api.Reason) func(string) api.Reason {
@@ -43,7 +43,7 @@ func TestBlastRadius(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := newDrill(t, fleetOf(9, 3, 3))
 			d.trouble = troubles(c.troubles)
-			assert.Equal(t, c.want, strings.Join(fates(d.run(api.FleetRequest{Parallel: 1, MaxFailures: c.maxFailures})), " "))
+			assert.Equal(t, c.want, strings.Join(outcomes(d.run(api.FleetRequest{Parallel: 1, MaxFailures: c.maxFailures})), " "))
 		})
 	}
 }
@@ -51,9 +51,9 @@ func TestBlastRadius(t *testing.T) {
 func TestHaltReachesRacksThatAreAtWork(t *testing.T) {
 	d := newDrill(t, fleetOf(10, 5, 5))
 	d.trouble = troubles(map[int]api.Reason{0: api.DomainNotReady, 5: api.IdentityMismatch})
-	roll := d.run(api.FleetRequest{Parallel: 2, MaxFailures: 1})
-	assert.Equal(t, api.Summary{Fail: 1, Blocked: 1, Pass: 1, NotRun: 7}, roll.Summary, "the tray under way finishes")
-	assert.ElementsMatch(t, []activities.Event{activities.FirstFailure, activities.Halted, activities.Finished}, d.told)
+	result := d.run(api.FleetRequest{Parallel: 2, MaxFailures: 1})
+	assert.Equal(t, api.Summary{Fail: 1, Blocked: 1, Pass: 1, NotRun: 7}, result.Summary, "the tray under way finishes")
+	assert.ElementsMatch(t, []campaign.Event{campaign.FirstFailure, campaign.Halted, campaign.Finished}, d.told)
 }
 
 func TestFailedTrayIsLeftOutOfEveryLaterProbeOfItsClique(t *testing.T) {
@@ -95,9 +95,9 @@ func TestSteering(t *testing.T) {
 			}
 			began := d.Now()
 			d.SetStartTime(began)
-			roll := d.run(api.FleetRequest{Parallel: 1, MaxFailures: 3, Until: began.Add(24 * time.Hour)})
-			assert.Equal(t, c.want, strings.Join(fates(roll), " "))
-			assert.WithinDuration(t, began.Add(c.takes), roll.FinishedAt.Time, time.Minute)
+			result := d.run(api.FleetRequest{Parallel: 1, MaxFailures: 3, Until: began.Add(24 * time.Hour)})
+			assert.Equal(t, c.want, strings.Join(outcomes(result), " "))
+			assert.WithinDuration(t, began.Add(c.takes), result.FinishedAt.Time, time.Minute)
 		})
 	}
 }
@@ -131,9 +131,9 @@ func TestTenThousandNodesStayWithinTemporalsLimits(t *testing.T) {
 				return ""
 			}
 			// The test suite has room for only so many callbacks at once.
-			roll := d.run(api.FleetRequest{Parallel: 40, MaxFailures: 3, Until: d.Now().Add(nodes * trayTime)})
+			result := d.run(api.FleetRequest{Parallel: 40, MaxFailures: 3, Until: d.Now().Add(nodes * trayTime)})
 			t.Logf("largest payload %d bytes; longest history %+v", d.payload, d.longest)
-			assert.Equal(t, api.Summary{Pass: c.nodes}, roll.Summary)
+			assert.Equal(t, api.Summary{Pass: c.nodes}, result.Summary)
 			assert.Len(t, d.rebooted, len(racks)*c.toRun)
 			assert.Less(t, d.payload, 1<<20)
 			assert.Less(t, d.longest.events, 10_000)

@@ -6,11 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/phrase"
+	"github.com/rejoin/rejoin/internal/render/markdown"
+	"github.com/rejoin/rejoin/internal/seq"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // MaintenanceWindow keeps remediators off some nodes until it gets the signal
@@ -18,10 +21,8 @@ import (
 // restores their labels and annotations.
 func MaintenanceWindow(ctx workflow.Context, request api.WindowRequest) (api.Window, error) {
 	w := newWindow(ctx)
-	err := workflow.SetQueryHandlerWithOptions(ctx, api.ProgressQuery, w.progress, workflow.QueryHandlerOptions{Description: "The window as it stands"})
-	if err == nil {
-		err = w.plan(ctx, request)
-	}
+	answerProgress(ctx, "The window as it stands", w.progress)
+	err := w.plan(ctx, request)
 	if err == nil {
 		err = w.open(ctx, w.report.Nodes)
 	}
@@ -35,14 +36,14 @@ func MaintenanceWindow(ctx workflow.Context, request api.WindowRequest) (api.Win
 func PlanWindow(ctx workflow.Context, request api.WindowRequest) (api.Window, error) {
 	w := newWindow(ctx)
 	if err := w.plan(ctx, request); err != nil {
-		return activities.StoppedWindow(w.report, api.WindowPlanned, findingsOf(err)), nil
+		return finding.StoppedWindow(w.report, api.WindowPlanned, findingsOf(err)), nil
 	}
 	return w.report.In(api.WindowPlanned, "", "a window can be opened"), nil
 }
 
 type window struct {
-	cover
-	report     api.Window // but for what the cover has learnt
+	marks
+	report     api.Window // but for what the marks have learnt
 	searchable bool
 }
 
@@ -57,19 +58,16 @@ func (w *window) plan(ctx workflow.Context, request api.WindowRequest) error {
 	if err := request.Validate(); err != nil {
 		return invalid(err)
 	}
-	var brief activities.WindowBrief
-	if err := workflow.ExecuteActivity(described(ctx, "Find the nodes and the remediators"), do.PlanWindow, request).Get(ctx, &brief); err != nil {
+	plan, err := ask(described(ctx, "Find the nodes and the remediators"), step.PlanWindow, request)
+	if err != nil {
 		return err
 	}
-	w.Cover, w.searchable = brief.Cover, brief.Searchable
+	w.Window, w.searchable = plan.Window, plan.Searchable
 	w.Holder, w.Expires = ownHolder(ctx), w.report.StartedAt.Add(time.Duration(cmp.Or(request.For, api.DefaultWindow)))
-	brief.Window.RunID, brief.Window.StartedAt, brief.Window.ExpiresAt = w.report.RunID, w.report.StartedAt, api.At(w.Expires)
-	w.report = brief.Window
+	plan.Report.RunID, plan.Report.StartedAt, plan.Report.ExpiresAt = w.report.RunID, w.report.StartedAt, api.At(w.Expires)
+	w.report = plan.Report
 	w.enter(ctx, api.WindowOpening, api.StillRunning, "the window is not open yet")
-	if findings := w.report.Findings; len(findings) > 0 {
-		return activities.Stop(findings...)
-	}
-	return nil
+	return finding.Stop(w.report.Findings...)
 }
 
 // hold returns when the window is ended, expires or is cancelled.
@@ -77,7 +75,7 @@ func (w *window) hold(ctx workflow.Context) (err error) {
 	w.keep(ctx)
 	w.enter(ctx, api.WindowOpen, "", "the window is open")
 	timing, cancel := workflow.WithCancel(ctx)
-	end := workflow.GetSignalChannelWithOptions(ctx, api.EndSignal, workflow.SignalChannelOptions{Description: "Close the window once its nodes are healthy"})
+	end := signal(ctx, api.EndSignal, "Close the window once its nodes are healthy")
 	expiry := workflow.NewTimerWithOptions(timing, max(0, w.Expires.Sub(workflow.Now(ctx))), workflow.TimerOptions{Summary: "The window expires"})
 	workflow.NewSelector(ctx).
 		AddFuture(expiry, func(fired workflow.Future) {
@@ -101,29 +99,24 @@ func (w *window) close(ctx workflow.Context, stopped error) (api.Window, error) 
 	case len(w.report.Leftovers) > 0:
 		w.enter(ctx, api.WindowClosed, api.ClusterUnreachable, "the window could not restore its nodes; run `rejoin clean`")
 	case stopped != nil:
-		w.report = activities.StoppedWindow(w.report, api.WindowClosed, findingsOf(stopped))
+		w.report = finding.StoppedWindow(w.report, api.WindowClosed, findingsOf(stopped))
 	case w.report.Expired:
 		w.enter(ctx, api.WindowClosed, "", "the window has expired, and its marks are off")
 	default:
 		w.enter(ctx, api.WindowClosed, "", "the window has closed, and its marks are off")
 	}
-	report, _ := w.progress()
+	report := w.progress()
 	if w.searchable {
-		if err := workflow.UpsertTypedSearchAttributes(ctx, temporal.NewSearchAttributeKeyKeyword(api.VerdictAttribute).ValueSet(string(report.Verdict))); err != nil {
-			workflow.GetLogger(ctx).Warn("the window cannot be searched for", "error", err)
-		}
+		tag(ctx, keyword(api.VerdictAttribute, string(report.Verdict)))
 	}
-	if report.Success {
-		return report, nil
-	}
-	return api.Window{}, temporal.NewNonRetryableApplicationError(fmt.Sprintf("%s: %s", report.Reason, report.Message), string(report.Verdict), nil, report)
+	return ending(report, report.Verdict, fmt.Sprintf("%s: %s", report.Reason, report.Message))
 }
 
 func (w *window) restore(ctx workflow.Context) (leftovers []string) {
 	if w.ClusterUID == "" {
 		return nil // it never reached a cluster
 	}
-	if err := workflow.ExecuteActivity(described(ctx, "Restore the nodes' labels and annotations"), do.CloseWindow, w.Cover).Get(ctx, nil); err != nil {
+	if err := do(described(ctx, "Restore the nodes' labels and annotations"), step.CloseWindow, w.Window); err != nil {
 		return []string{"the window's marks may remain: " + findingsOf(err)[0].Message}
 	}
 	return nil
@@ -132,16 +125,11 @@ func (w *window) restore(ctx workflow.Context) (leftovers []string) {
 func (w *window) enter(ctx workflow.Context, state api.WindowState, reason api.Reason, message string) {
 	w.report = w.report.In(state, reason, message)
 	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**%s**: %s. It expires at %s; the signal `%s` ends it sooner.",
-		state, markdown(message), w.Expires.UTC().Format(time.RFC3339), api.EndSignal))
+		state, markdown.Escape(message), phrase.Time(w.Expires), api.EndSignal))
 }
 
-func (w *window) progress() (api.Window, error) {
+func (w *window) progress() api.Window {
 	report := w.report
-	report.Nodes, report.Warnings = slices.Clone(report.Nodes), append(slices.Clip(report.Warnings), w.warnings...)
-	for _, node := range w.joined {
-		if !slices.Contains(report.Nodes, node) {
-			report.Nodes = append(report.Nodes, node)
-		}
-	}
-	return report, nil
+	report.Nodes, report.Warnings = seq.AppendNew(report.Nodes, w.joined...), append(slices.Clip(report.Warnings), w.warnings...)
+	return report
 }

@@ -14,9 +14,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/testsuite"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/maintenance"
+	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/workflows"
 )
 
@@ -32,29 +32,28 @@ func newWindowRun() *windowRun {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	w := &windowRun{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment()}
-	var do *activities.Activities
-	w.RegisterActivity(do)
-	plan := activities.WindowBrief{Window: api.NewWindow(""), Cover: activities.Cover{
-		ClusterUID: "c", Guard: judge.Guard{Marks: []judge.Mark{{Kind: judge.Label, Key: "k"}}, HealthyTimeout: api.Duration(15 * time.Minute)},
+	declareActivities(w.TestWorkflowEnvironment)
+	plan := step.WindowPlan{Report: api.NewWindow(""), Window: maintenance.Window{
+		ClusterUID: "c", Protection: maintenance.Protection{Marks: []maintenance.Mark{{Kind: maintenance.Label, Key: "k"}}, HealthyTimeout: api.Duration(15 * time.Minute)},
 	}}
-	plan.Window.Nodes = []string{"n1"}
+	plan.Report.Nodes = []string{"n1"}
 	const whatever = mock.Anything
-	w.OnActivity(do.PlanWindow, whatever, whatever).Return(plan, nil)
-	w.OnActivity(do.AwaitNewNodes, whatever, whatever).After(time.Minute).Return([]string{"n2"}, nil).Once()
-	w.OnActivity(do.AwaitNewNodes, whatever, whatever).After(100*time.Hour).Return(nil, nil)
-	w.OnActivity(do.OpenWindow, whatever, whatever).Return(func(_ context.Context, in activities.Marking) error {
+	w.OnActivity(string(step.PlanWindow), whatever, whatever).Return(plan, nil)
+	w.OnActivity(string(step.AwaitNewNodes), whatever, whatever).After(time.Minute).Return([]string{"n2"}, nil).Once()
+	w.OnActivity(string(step.AwaitNewNodes), whatever, whatever).After(100*time.Hour).Return(nil, nil)
+	w.OnActivity(string(step.OpenWindow), whatever, whatever).Return(func(_ context.Context, in step.Marking) error {
 		w.writes = append(w.writes, "mark "+in.Nodes[0])
 		return nil
 	})
-	w.OnActivity(do.MarkNewNodes, whatever, whatever).Return(func(_ context.Context, in activities.Marking) ([]api.Warning, error) {
+	w.OnActivity(string(step.MarkNewNodes), whatever, whatever).Return(func(_ context.Context, in step.Marking) ([]api.Warning, error) {
 		w.writes = append(w.writes, "mark "+in.Nodes[0])
 		return nil, nil
 	})
-	w.OnActivity(do.AwaitHealthy, whatever, whatever).Return(func(_ context.Context, in activities.Closing) (activities.Handback, error) {
+	w.OnActivity(string(step.AwaitHealthy), whatever, whatever).Return(func(_ context.Context, in step.Closing) (step.Handback, error) {
 		w.patience = max(0, in.Deadline.Sub(w.Now())).Round(time.Minute)
-		return activities.Handback{Unhealthy: []string{"n2"}}, nil
+		return step.Handback{Unhealthy: []string{"n2"}}, nil
 	})
-	w.OnActivity(do.CloseWindow, whatever, whatever).Return(func(context.Context, activities.Cover) error {
+	w.OnActivity(string(step.CloseWindow), whatever, whatever).Return(func(context.Context, maintenance.Window) error {
 		w.writes = append(w.writes, "restore")
 		return w.closing
 	})
@@ -105,7 +104,7 @@ func TestWindowRestoresItsNodesHoweverItEnds(t *testing.T) {
 
 func TestWindowThatCannotRestoreSaysSo(t *testing.T) {
 	w := newWindowRun()
-	w.closing = activities.Stop(api.Finding{Reason: api.Forbidden, Message: "no patch"})
+	w.closing = stop(api.Finding{Reason: api.Forbidden, Message: "no patch"})
 	got := w.result(t, api.WindowRequest{Rack: "r1"})
 	assert.Equal(t, api.Error, got.Verdict)
 	assert.Equal(t, []string{"the window's marks may remain: no patch"}, got.Leftovers)

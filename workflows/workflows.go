@@ -13,8 +13,9 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // Registry is a worker or a replayer.
@@ -36,8 +37,16 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(PlanFleet, workflow.RegisterOptions{Name: api.PlanFleetWorkflow})
 }
 
-// do names activities. It is never called through.
-var do *activities.Activities
+// ask runs an activity, and returns its result or else the zero value.
+func ask[In, Out any](ctx workflow.Context, name step.Activity[In, Out], in In) (out Out, err error) {
+	err = workflow.ExecuteActivity(ctx, string(name), in).Get(ctx, &out)
+	return out, err
+}
+
+// do is ask for an activity that has no result.
+func do[In any](ctx workflow.Context, name step.Action[In], in In) error {
+	return workflow.ExecuteActivity(ctx, string(name), in).Get(ctx, nil)
+}
 
 // described gives an activity its options, and its label in the UI's timeline.
 //
@@ -82,15 +91,24 @@ func ownHolder(ctx workflow.Context) api.Holder {
 
 // findingsOf says why an error stopped a run.
 func findingsOf(err error) []api.Finding {
-	if findings := activities.Findings(err); findings != nil {
+	if findings := step.Findings(err); findings != nil {
 		return findings
 	}
 	if temporal.IsCanceledError(err) {
 		return []api.Finding{{Reason: api.Cancelled, Message: "the run was cancelled"}}
 	}
-	return []api.Finding{{Reason: api.EvidenceUnavailable, Message: err.Error(), Fix: "see the worker's log"}}
+	return []api.Finding{finding.Unexpected(err)}
+}
+
+// ending makes a workflow that did not pass show red, and keeps its result in the failure.
+func ending[Result any](result Result, verdict api.Verdict, message string) (_ Result, _ error) {
+	if verdict == api.Pass {
+		return result, nil
+	}
+	var none Result
+	return none, temporal.NewNonRetryableApplicationError(message, string(verdict), nil, result)
 }
 
 func invalid(err error) error {
-	return activities.Stop(api.Finding{Reason: api.InvalidRequest, Message: err.Error(), Fix: "start the workflow again with corrected input"})
+	return finding.Stop(api.Finding{Reason: api.InvalidRequest, Message: err.Error(), Fix: "start the workflow again with corrected input"})
 }

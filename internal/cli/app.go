@@ -13,12 +13,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/term"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/backend"
 	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/render/live"
+	"github.com/rejoin/rejoin/internal/site"
 	"github.com/rejoin/rejoin/internal/state"
 	"github.com/rejoin/rejoin/internal/telemetry"
 	"github.com/rejoin/rejoin/starter"
@@ -41,7 +42,7 @@ type app struct {
 	began   time.Time
 
 	state   *state.Dir
-	site    *activities.Site
+	site    *site.Site
 	backend *backend.Backend
 	runs    *starter.Client
 	metrics client.MetricsHandler
@@ -95,7 +96,7 @@ func (a *app) openState() (err error) {
 
 func (a *app) openSite() (err error) {
 	if a.site == nil {
-		a.site, err = activities.NewSite(a.config)
+		a.site, err = site.Open(a.config)
 	}
 	return err
 }
@@ -154,9 +155,18 @@ func (a *app) openTemporal(ctx context.Context, show ui) error {
 	return nil
 }
 
-// joinSite readies the site to serve runs.
+// joinSite readies the site to serve runs. A dry run has no Temporal to join.
 func (a *app) joinSite(ctx context.Context) {
-	a.site.Join(a.backend.Client, a.state, a.backend.EnsureSearchAttributes(ctx))
+	if a.backend != nil && a.site.Temporal == nil {
+		a.site.Temporal, a.site.State, a.site.Searchable = a.backend.Client, a.state, a.backend.EnsureSearchAttributes(ctx)
+	}
+}
+
+// otherCluster says so if the site is in another cluster than a run. One that
+// cannot be reached may yet be the right one.
+func (a *app) otherCluster(ctx context.Context, run *starter.Run) []api.Finding {
+	_, err := a.site.RequireCluster(ctx, run.ClusterUID)
+	return finding.Of(err)
 }
 
 // workerPresence is announced in the state folder while `rejoin worker` is up.
@@ -180,7 +190,7 @@ func (a *app) delegates() (bool, error) {
 // chosenTimeouts are those that this command's configuration changes. The rest
 // are left to the worker's.
 func (a *app) chosenTimeouts() api.Timeouts {
-	return activities.Timeouts(a.config).Beyond(activities.Timeouts(config.Defaults()))
+	return site.Timeouts(a.config).Beyond(site.Timeouts(config.Defaults()))
 }
 
 // exit turns a verdict into the command's end.

@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/planner"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -44,11 +45,11 @@ func (a *app) check(ctx context.Context, request api.NodeRequest) error {
 	}
 	var check api.Check
 	if request.Node != "" {
-		check.Nodes = []api.Plan{a.site.Plan(ctx, activities.Intent{Request: request})}
+		check.Nodes = []api.Plan{planner.Preview(ctx, a.site, step.Intent{Request: request})}
 	} else {
-		check.Nodes = a.site.PlanAll(ctx)
+		check.Nodes = planner.Inventory(ctx, a.site)
 	}
-	a.site.WarnOfWindows(ctx, &check)
+	planner.WarnOfWindows(ctx, a.site, &check)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (a *app) check(ctx context.Context, request api.NodeRequest) error {
 	if err := a.printer.Check(check); err != nil || check.Success {
 		return err
 	}
-	lead := judge.Lead(findings)
+	lead := finding.Lead(findings)
 	return a.exit(lead.Reason.Verdict(), lead.Reason)
 }
 
@@ -69,7 +70,7 @@ func stopping(plans []api.Plan) (findings []api.Finding) {
 		if plan.Verdict == api.Pass {
 			continue
 		}
-		if lead := judge.Lead(plan.Findings); plan.Verdict == api.Skipped && lead.Reason == api.NotNVLink {
+		if lead := finding.Lead(plan.Findings); plan.Verdict == api.Skipped && lead.Reason == api.NotNVLink {
 			skips = append(skips, lead)
 		} else {
 			findings = append(findings, lead)

@@ -76,7 +76,7 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 	}
 	// Node names repeat between clusters, and one's pass must not stand for another's.
 	if a.site != nil {
-		if findings := a.site.RequireCluster(ctx, run.ClusterUID); findings != nil {
+		if findings := a.otherCluster(ctx, run); findings != nil {
 			findings[0].Fix += fmt.Sprintf("; it is the run %s, which this command left undelivered. Give each cluster its own --state-dir", id)
 			return false, trouble{findings[0]}
 		}
@@ -112,10 +112,7 @@ func (a *app) begin(ctx context.Context, e errand, verb, object string, delegate
 	} else if owed || !alone {
 		return nil, trouble{api.Finding{Reason: api.CliqueLocked, Message: "the same command has started a run meanwhile", Fix: "repeat it to attach to that run"}}
 	}
-	options := starter.Options{ID: a.freshID(ctx, verb, object), TaskQueue: a.config.Temporal.TaskQueue}
-	if !delegated {
-		options.TaskQueue = ownQueue(options.ID)
-	}
+	options := a.optionsFor(ctx, verb, object, delegated)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -154,6 +151,29 @@ func (a *app) settle(id string) error {
 		err = a.state.Delivered(key)
 	}
 	return errors.Join(err, a.state.Delivered(debtKey(id)), a.state.Delivered(termsKey(id)))
+}
+
+// planAtWorker has a plan made where the run will be: a worker service may have
+// another cluster, inventory and password than this command.
+func planAtWorker[Request, Plan any](ctx context.Context, a *app, ask func(context.Context, starter.Options, Request) (Plan, error), request Request) (plan Plan, err error) {
+	if err := a.requireWorker(ctx); err != nil {
+		return plan, err
+	}
+	ctx, cancel := a.withinWait(ctx)
+	defer cancel()
+	if plan, err = ask(ctx, starter.Options{TaskQueue: a.config.Temporal.TaskQueue}, request); err != nil {
+		return plan, temporalTrouble(fmt.Errorf("no worker made a plan, so nothing was started: %w", err))
+	}
+	return plan, nil
+}
+
+// optionsFor names a new run, and says who serves it.
+func (a *app) optionsFor(ctx context.Context, verb, object string, delegated bool) starter.Options {
+	id := a.freshID(ctx, verb, object)
+	if delegated {
+		return starter.Options{ID: id, TaskQueue: a.config.Temporal.TaskQueue}
+	}
+	return starter.Options{ID: id, TaskQueue: ownQueue(id)}
 }
 
 // requireWorker gives a worker that is just starting a moment to show up.

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/planner"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -107,21 +108,14 @@ func (a *app) planWindow(ctx context.Context, request api.WindowRequest, delegat
 		if err := a.openSite(); err != nil {
 			return plan, err
 		}
-		return a.site.PlanWindow(ctx, request), ctx.Err()
+		return planner.PreviewWindow(ctx, a.site, request), ctx.Err()
 	}
 	if err := a.openTemporal(ctx, noUI); err != nil {
 		return plan, err
 	}
-	if err := a.requireWorker(ctx); err != nil {
-		return plan, err
-	}
-	ctx, cancel := a.withinWait(ctx)
-	defer cancel()
-	if plan, err = a.runs.PlanWindow(ctx, starter.Options{TaskQueue: a.config.Temporal.TaskQueue}, request); err != nil {
-		return plan, temporalTrouble(fmt.Errorf("no worker made a plan, so no window was opened: %w", err))
-	}
+	plan, err = planAtWorker(ctx, a, a.runs.PlanWindow, request)
 	plan.RunID = ""
-	return plan, nil
+	return plan, err
 }
 
 // startWindow never attaches to an earlier window, since windows may overlap.
@@ -133,10 +127,7 @@ func (a *app) startWindow(ctx context.Context, request api.WindowRequest, delega
 	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	for {
-		options := starter.Options{ID: a.freshID(starting, "maintain", starter.WindowName(request)), TaskQueue: a.config.Temporal.TaskQueue}
-		if !delegated {
-			options.TaskQueue = ownQueue(options.ID)
-		}
+		options := a.optionsFor(starting, "maintain", starter.WindowName(request), delegated)
 		switch run, err := a.runs.MaintenanceWindow(starting, options, request); {
 		case err == nil:
 			a.say("started %s", run.ID)

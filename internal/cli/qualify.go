@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/planner"
 	"github.com/rejoin/rejoin/internal/render"
-	"github.com/rejoin/rejoin/internal/tally"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -60,7 +60,7 @@ same command attaches to it, and no finished tray is rebooted again.`,
 	f.IntVar(&job.Parallel, "parallel", 0, "racks at once (default all)")
 	f.IntVar(&job.MaxFailures, "max-failures", api.DefaultMaxFailures, "start no further tray after this many have failed")
 	f.BoolVar(&job.detach, "detach", false, "print the campaign's ID and leave it to the worker service")
-	untilFlag(cmd, &job.until, "24h")
+	untilFlag(cmd, &job.until, api.Duration(campaign.DefaultPermission).String())
 	return cmd
 }
 
@@ -190,35 +190,25 @@ func (a *app) selectFailed(ctx context.Context, job *fleetJob) (needed bool, err
 	case earlier.Running():
 		return false, fmt.Errorf("the campaign %s has not finished\nhint: `rejoin resume %s` follows it, and `rejoin cancel %s` ends it", id, id, id)
 	}
-	if job.FleetRequest, needed = tally.Retry(*earlier.Campaign, job.FleetRequest); !needed {
+	if job.FleetRequest, needed = campaign.Retry(*earlier.Campaign, job.FleetRequest); !needed {
 		a.say("nothing in %s is left to try again", id)
 		return false, a.deliver(earlier)
 	}
 	return true, nil
 }
 
-// planFleet has the plan made where the campaign will be, as planNode does.
 func (a *app) planFleet(ctx context.Context, job fleetJob) (plan api.FleetPlan, err error) {
-	job.Until = cmp.Or(job.until.from(time.Now()), time.Now().Add(24*time.Hour))
+	job.Until = cmp.Or(job.until.from(time.Now()), time.Now().Add(campaign.DefaultPermission))
 	if job.delegated {
-		if err := a.requireWorker(ctx); err != nil {
-			return plan, err
-		}
-		ctx, cancel := a.withinWait(ctx)
-		defer cancel()
-		if plan, err = a.runs.PlanFleet(ctx, starter.Options{TaskQueue: a.config.Temporal.TaskQueue}, job.FleetRequest); err != nil {
-			return plan, temporalTrouble(fmt.Errorf("no worker made a plan, so nothing was started: %w", err))
-		}
+		plan, err = planAtWorker(ctx, a, a.runs.PlanFleet, job.FleetRequest)
 	} else {
-		if a.backend != nil {
-			a.joinSite(ctx)
-		}
-		plan = a.site.PlanFleet(ctx, job.FleetRequest)
+		a.joinSite(ctx)
+		plan = planner.PreviewFleet(ctx, a.site, job.FleetRequest)
 	}
 	if len(plan.Findings) > 0 && plan.Findings[0].Reason == api.InvalidRequest {
 		return plan, errors.New(trouble{plan.Findings[0]}.Error())
 	}
-	return plan, ctx.Err()
+	return plan, cmp.Or(err, ctx.Err())
 }
 
 // printFleetPlan exits 0 if the campaign would start.
@@ -227,21 +217,13 @@ func (a *app) printFleetPlan(plan api.FleetPlan) error {
 	if err := a.printer.FleetPlan(plan); err != nil || plan.Reboots > 0 {
 		return err
 	}
-	return a.exit(tally.Judge(rollOf(plan)).Verdict, "")
-}
-
-func rollOf(plan api.FleetPlan) api.Roll {
-	roll := api.Roll{Cluster: plan.Cluster, Warnings: plan.Warnings, Racks: plan.Racks}
-	if len(plan.Findings) > 0 {
-		roll.Halt = judge.Lead(plan.Findings)
-	}
-	return roll
+	return a.exit(campaign.Unstarted(plan).Verdict, "")
 }
 
 // refuseCampaign reports a campaign whose plan leaves nothing to reboot. No workflow is started.
 func (a *app) refuseCampaign(ctx context.Context, job fleetJob, id string, plan api.FleetPlan) error {
-	roll := rollOf(plan)
-	roll.RunID, roll.RetryOf, roll.StartedAt, roll.FinishedAt = id, job.RetryOf, api.At(a.began), api.At(time.Now())
+	unstarted := campaign.Unstarted(plan)
+	unstarted.RunID, unstarted.RetryOf, unstarted.StartedAt, unstarted.FinishedAt = id, job.RetryOf, api.At(a.began), api.At(time.Now())
 	var earlier starter.Result
 	if job.RetryOf != "" {
 		var err error
@@ -249,7 +231,7 @@ func (a *app) refuseCampaign(ctx context.Context, job fleetJob, id string, plan 
 			return err
 		}
 	}
-	result := starter.Result{Campaign: new(tally.Report(roll, nil, earlier.Campaign))}
+	result := starter.Result{Campaign: new(campaign.Report(unstarted, nil, earlier.Campaign))}
 	a.keep(id, result)
 	return a.deliver(result)
 }

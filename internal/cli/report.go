@@ -64,5 +64,8 @@ func (a *app) attach(ctx context.Context, id string, show ui) (*starter.Run, err
 	if err != nil {
 		return nil, temporalTrouble(err)
 	}
+	if !run.HasResult() {
+		return nil, fmt.Errorf("%s is a workflow of the type %s, which tests nothing and has no report\nhint: `rejoin status` lists the runs, and --dry-run prints a plan", id, run.Type)
+	}
 	return run, nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -67,21 +68,24 @@ func (a *app) keep(id string, result starter.Result) {
 }
 
 // kept reads what keep, or a worker, has saved.
-func (a *app) kept(id string) (starter.Result, error) {
+func (a *app) kept(id string) (result starter.Result, err error) {
 	text, err := a.state.LoadReport(id)
 	if err != nil {
-		return starter.Result{}, err
+		return result, err
 	}
-	result := starter.Result{Report: new(api.Report)}
-	if err = json.Unmarshal(text, result.Report); err == nil && result.Report.Schema == api.CampaignSchema {
-		result = starter.Result{Campaign: new(api.Campaign)}
-		err = json.Unmarshal(text, result.Campaign)
-	} else if err == nil && result.Report.Schema == api.WindowSchema {
-		result = starter.Result{Window: new(api.Window)}
-		err = json.Unmarshal(text, result.Window)
+	var kind struct{ Schema string }
+	switch err = json.Unmarshal(text, &kind); kind.Schema {
+	case api.ReportSchema, api.RebootSchema:
+		err = json.Unmarshal(text, &result.Report)
+	case api.CampaignSchema:
+		err = json.Unmarshal(text, &result.Campaign)
+	case api.WindowSchema:
+		err = json.Unmarshal(text, &result.Window)
+	default:
+		err = cmp.Or(err, fmt.Errorf("its schema is %q, which is none that this rejoin knows", kind.Schema))
 	}
 	if err != nil {
-		return starter.Result{}, fmt.Errorf("the saved report of %s is damaged: %w", id, err)
+		return starter.Result{}, fmt.Errorf("the saved report of %s cannot be read: %w", id, err)
 	}
 	return result, nil
 }

@@ -17,8 +17,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/starter"
 )
 
 const badUsage = 2
@@ -119,6 +120,9 @@ func (t trouble) Error() string {
 }
 
 func temporalTrouble(err error) error {
+	if errors.Is(err, starter.ErrUnreadable) {
+		return trouble{api.Finding{Reason: api.EvidenceUnavailable, Message: err.Error(), Fix: "use a rejoin at least as new as the run's worker"}}
+	}
 	return trouble{api.Finding{Reason: api.TemporalUnreachable, Message: err.Error()}}
 }
 
@@ -130,13 +134,13 @@ func (a *app) explain(cmd *cobra.Command, args []string, err error) int {
 		}
 		fmt.Fprintln(a.stderr, render.Clean(strings.ReplaceAll(line, "\t", "  ")))
 	}
-	finding, code := api.Finding{Reason: api.InvalidRequest, Message: err.Error()}, badUsage
+	cause, code := api.Finding{Reason: api.InvalidRequest, Message: err.Error()}, badUsage
 	if t, ok := errors.AsType[trouble](err); ok {
-		finding, code = t.Finding, t.Reason.Verdict().ExitCode()
+		cause, code = t.Finding, t.Reason.Verdict().ExitCode()
 	}
 	// A harness reads stdout whatever happened, and a script does for every verdict.
 	if format := formatIn(args); !a.printed && (format == render.ISVCTL || format == render.JSON && code != badUsage) {
-		report := judge.Stop(api.NewReport("", nodeIn(cmd)), []api.Finding{finding})
+		report := finding.Stopped(api.NewReport("", nodeIn(cmd)), []api.Finding{cause})
 		if err := (render.Printer{W: a.stdout, Format: format}).Report(report); err != nil && !errors.Is(err, io.ErrClosedPipe) {
 			fmt.Fprintln(a.stderr, "rejoin:", err)
 		}

@@ -7,9 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/planner"
+	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -46,7 +47,7 @@ func workloadFlags(cmd *cobra.Command, request *api.NodeRequest) {
 
 // A nodeJob is `rejoin run` or `rejoin reboot`.
 type nodeJob struct {
-	activities.Intent
+	step.Intent
 	verb  string
 	ui    ui
 	start func(*starter.Client, context.Context, starter.Options, api.NodeRequest) (*starter.Run, error)
@@ -104,24 +105,12 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 	})
 }
 
-// planNode has the plan made where the run will be: a worker service may have
-// another cluster, inventory and password than this command.
-func (a *app) planNode(ctx context.Context, intent activities.Intent, delegated bool) (plan api.Plan, err error) {
-	if !delegated {
-		if a.backend != nil {
-			a.joinSite(ctx)
-		}
-		return a.site.Plan(ctx, intent), ctx.Err()
+func (a *app) planNode(ctx context.Context, intent step.Intent, delegated bool) (api.Plan, error) {
+	if delegated {
+		return planAtWorker(ctx, a, a.runs.PlanNode, intent.Request)
 	}
-	if err := a.requireWorker(ctx); err != nil {
-		return plan, err
-	}
-	ctx, cancel := a.withinWait(ctx)
-	defer cancel()
-	if plan, err = a.runs.PlanNode(ctx, starter.Options{TaskQueue: a.config.Temporal.TaskQueue}, intent.Request); err != nil {
-		return plan, temporalTrouble(fmt.Errorf("no worker made a plan, so nothing was started: %w", err))
-	}
-	return plan, nil
+	a.joinSite(ctx)
+	return planner.Preview(ctx, a.site, intent), ctx.Err()
 }
 
 func (a *app) printPlan(plan api.Plan) error {
@@ -129,7 +118,7 @@ func (a *app) printPlan(plan api.Plan) error {
 	if err := a.printer.Plan(plan); err != nil || plan.Verdict == api.Pass {
 		return err
 	}
-	return a.exit(plan.Verdict, judge.Lead(plan.Findings).Reason)
+	return a.exit(plan.Verdict, finding.Lead(plan.Findings).Reason)
 }
 
 // refuse reports a run that its plan has stopped. No workflow is started.
@@ -139,7 +128,7 @@ func (a *app) refuse(job nodeJob, plan api.Plan) error {
 		report.Schema = api.RebootSchema
 	}
 	report.StartedAt, report.FinishedAt = api.At(a.began), api.At(time.Now())
-	report = judge.Stop(report.Following(plan), plan.Findings)
+	report = finding.Stopped(report.Following(plan), plan.Findings)
 	result := starter.Result{Report: &report}
 	a.keep(report.RunID, result)
 	return a.deliver(result)

@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
 
+	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/starter"
 	"github.com/rejoin/rejoin/worker"
 )
@@ -43,7 +44,7 @@ func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err er
 		return false, err
 	}
 	// The run would stop by itself in the wrong cluster, and could not clean up.
-	if findings := a.site.RequireCluster(ctx, run.ClusterUID); findings != nil {
+	if findings := a.otherCluster(ctx, run); findings != nil {
 		return false, trouble{findings[0]}
 	}
 	a.joinSite(ctx)
@@ -51,7 +52,7 @@ func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err er
 	if ctx.Err() != nil {
 		return false, nil // a command that has been told to stop must not set a run going
 	}
-	stop, err := worker.Start(a.backend.Client, run.TaskQueue, a.site)
+	stop, err := worker.Start(a.backend.Client, run.TaskQueue, activities.At(a.site))
 	if err != nil {
 		return false, temporalTrouble(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/client"
 
+	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/internal/telemetry"
 	"github.com/rejoin/rejoin/worker"
 )
@@ -40,7 +41,7 @@ func (a *app) work(ctx context.Context) error {
 	}
 	a.joinSite(ctx)
 	queue := a.config.Temporal.TaskQueue
-	stop, err := worker.Start(a.backend.Client, queue, a.site)
+	stop, err := worker.Start(a.backend.Client, queue, activities.At(a.site))
 	if err != nil {
 		return temporalTrouble(err)
 	}
@@ -51,7 +52,7 @@ func (a *app) work(ctx context.Context) error {
 	}
 	a.onClose(withdraw)
 
-	if err := a.site.Ready(ctx); err != nil {
+	if _, err := a.site.Cluster.Identity(ctx); err != nil {
 		a.say("warning: %s", a.site.Explain(err)[0].Message)
 	}
 	if a.backend.Embedded() {
@@ -71,7 +72,8 @@ func (a *app) serveHealth(metrics *telemetry.Metrics) error {
 	}
 	address, stop, err := telemetry.Serve(a.config.Metrics.Listen, metrics, func(ctx context.Context) error {
 		_, err := a.backend.Client.CheckHealth(ctx, &client.CheckHealthRequest{})
-		return errors.Join(err, a.site.Ready(ctx))
+		_, unreachable := a.site.Cluster.Identity(ctx)
+		return errors.Join(err, unreachable)
 	})
 	if err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // namespaceOfClaims serves any object as a claim of the same name.
@@ -42,12 +42,12 @@ func objectNamed(name string) *corev1.Pod {
 // observe follows the namespace for a node whose one pod uses a claim.
 func (n *namespaceOfClaims) observe(ctx context.Context, claim string) *Observer {
 	o := &Observer{ctx: ctx, shared: &n.shared, updates: newQueue()}
-	o.parts = append(o.parts, func(s *judge.Snapshot) error {
-		s.Pods = []judge.Pod{{Claims: []judge.PodClaim{{Name: claim}}}}
+	o.parts = append(o.parts, func(s *kube.Snapshot) error {
+		s.Pods = []kube.Pod{{Claims: []kube.PodClaim{{Name: claim}}}}
 		return nil
 	})
-	claims := sourceOf(n, func(p *corev1.Pod) judge.Claim { return judge.Claim{Meta: meta(judge.KindClaim, p)} })
-	followAll(o, "probes", claims, func(s *judge.Snapshot) *[]judge.Claim { return &s.Claims }, func(c judge.Claim) string { return c.Name })
+	claims := sourceOf(n, func(p *corev1.Pod) kube.Claim { return kube.Claim{Meta: meta(kube.KindClaim, p)} })
+	followAll(o, "probes", claims, func(s *kube.Snapshot) *[]kube.Claim { return &s.Claims }, func(c kube.Claim) string { return c.Name })
 	synctest.Wait()
 	return o
 }

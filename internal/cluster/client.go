@@ -1,5 +1,5 @@
 // Package cluster reads the Kubernetes API, and turns what it finds into the
-// plain values that package judge decides on.
+// plain values of package kube.
 //
 // A survey is one reading, for deciding whether to reboot. An [Observer] holds
 // watches through the reboot and stamps each change as it arrives. A read that
@@ -104,29 +104,6 @@ func (c *Client) Identity(ctx context.Context) (api.Cluster, error) {
 	}
 	identity.UID = string(namespace.UID)
 	return identity, nil
-}
-
-// Refused reports whether the API would refuse the same request again.
-func Refused(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-}
-
-// Explain turns a failed request into the finding that a run ends with.
-func (c *Client) Explain(err error) api.Finding {
-	switch {
-	case apierrors.IsForbidden(err):
-		return api.Finding{Reason: api.Forbidden, Message: err.Error(), Fix: "`rejoin check` names every missing permission"}
-	case Refused(err):
-		return api.Finding{Reason: api.Forbidden, Message: err.Error(), Fix: "see which admission policy refuses it"}
-	case apierrors.IsUnauthorized(err):
-		return api.Finding{Reason: api.Forbidden, Message: c.server + " does not accept the kubeconfig's credentials", Fix: "log in again, and check that kubectl works"}
-	default:
-		return api.Finding{
-			Reason:  api.ClusterUnreachable,
-			Message: fmt.Sprintf("the Kubernetes API at %s does not answer as it should: %v", c.server, err),
-			Fix:     "check --kubeconfig and --context, and that `kubectl get nodes` works from here",
-		}
-	}
 }
 
 // APIs says which of the optional APIs a cluster serves.

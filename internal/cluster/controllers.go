@@ -13,31 +13,31 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // controllers is the source of one of Kubernetes' own kinds of pod controller.
-func (c *Client) controllers(kind, namespace string) source[judge.Controller] {
+func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 	apps := c.Typed.AppsV1()
 	switch kind {
-	case judge.KindDaemonSet:
-		return sourceOf(apps.DaemonSets(namespace), func(o *appsv1.DaemonSet) judge.Controller {
+	case kube.KindDaemonSet:
+		return sourceOf(apps.DaemonSets(namespace), func(o *appsv1.DaemonSet) kube.Controller {
 			return controller(kind, o, o.Spec.Template.Spec, o.Annotations[appsv1.DeprecatedTemplateGeneration])
 		})
-	case judge.KindDeployment:
-		return sourceOf(apps.Deployments(namespace), func(o *appsv1.Deployment) judge.Controller {
+	case kube.KindDeployment:
+		return sourceOf(apps.Deployments(namespace), func(o *appsv1.Deployment) kube.Controller {
 			return controller(kind, o, o.Spec.Template.Spec, "")
 		})
-	case judge.KindReplicaSet:
-		return sourceOf(apps.ReplicaSets(namespace), func(o *appsv1.ReplicaSet) judge.Controller {
+	case kube.KindReplicaSet:
+		return sourceOf(apps.ReplicaSets(namespace), func(o *appsv1.ReplicaSet) kube.Controller {
 			return controller(kind, o, o.Spec.Template.Spec, "")
 		})
-	case judge.KindStatefulSet:
-		return sourceOf(apps.StatefulSets(namespace), func(o *appsv1.StatefulSet) judge.Controller {
+	case kube.KindStatefulSet:
+		return sourceOf(apps.StatefulSets(namespace), func(o *appsv1.StatefulSet) kube.Controller {
 			return controller(kind, o, o.Spec.Template.Spec, o.Status.UpdateRevision)
 		})
 	default:
-		return sourceOf(c.Typed.BatchV1().Jobs(namespace), func(o *batchv1.Job) judge.Controller {
+		return sourceOf(c.Typed.BatchV1().Jobs(namespace), func(o *batchv1.Job) kube.Controller {
 			job := controller(kind, o, o.Spec.Template.Spec, "")
 			job.GivesUp = o.Spec.BackoffLimit != nil && *o.Spec.BackoffLimit <= o.Status.Failed && o.Spec.PodFailurePolicy == nil
 			return job
@@ -45,15 +45,15 @@ func (c *Client) controllers(kind, namespace string) source[judge.Controller] {
 	}
 }
 
-func controller(kind string, object metav1.Object, pod corev1.PodSpec, revision string) judge.Controller {
+func controller(kind string, object metav1.Object, pod corev1.PodSpec, revision string) kube.Controller {
 	m, _ := authoredMeta(kind, object)
-	return judge.Controller{Meta: m, Revision: revision, Placement: placement(pod), Containers: convertContainers(pod.Containers, nil)}
+	return kube.Controller{Meta: m, Revision: revision, Placement: placement(pod, pod.NodeName), Containers: convertContainers(pod.Containers, nil)}
 }
 
 // Owners follows a pod's controllers up to the top one, and adds those of
 // Kubernetes' own kinds to the survey. An owner that is gone ends the chain.
-func (c *Client) Owners(ctx context.Context, pod judge.Pod, survey *judge.Survey) (chain []judge.Ref, err error) {
-	for child := pod.Meta; child.Owner != (judge.Ref{}) && !slices.Contains(chain, child.Owner); {
+func (c *Client) Owners(ctx context.Context, pod kube.Pod, survey *kube.Survey) (chain []kube.Ref, err error) {
+	for child := pod.Meta; child.Owner != (kube.Ref{}) && !slices.Contains(chain, child.Owner); {
 		owner, found, err := c.owner(ctx, child, survey)
 		if apierrors.IsForbidden(err) && !child.Owner.Builtin() {
 			// No role can name every custom kind. This one counts as the top.
@@ -67,34 +67,34 @@ func (c *Client) Owners(ctx context.Context, pod judge.Pod, survey *judge.Survey
 	return chain, nil
 }
 
-func (c *Client) owner(ctx context.Context, child judge.Meta, survey *judge.Survey) (_ judge.Meta, found bool, err error) {
+func (c *Client) owner(ctx context.Context, child kube.Meta, survey *kube.Survey) (_ kube.Meta, found bool, err error) {
 	ref := child.Owner
 	if ref.Builtin() {
 		owners, err := c.controllers(ref.Kind, ref.Namespace).named(ref.Name).all(ctx)
 		if len(owners) == 0 {
-			return judge.Meta{}, false, err
+			return kube.Meta{}, false, err
 		}
 		survey.Controllers = append(survey.Controllers, owners[0])
 		return owners[0].Meta, true, nil
 	}
 	gv, err := schema.ParseGroupVersion(child.OwnerAPI)
 	if err != nil {
-		return judge.Meta{}, false, fmt.Errorf("the owner of %s: %w", child.Ref, err)
+		return kube.Meta{}, false, fmt.Errorf("the owner of %s: %w", child.Ref, err)
 	}
 	resources, err := c.Resources(ctx, gv)
 	i := slices.IndexFunc(resources, func(r metav1.APIResource) bool { return r.Kind == ref.Kind && !strings.Contains(r.Name, "/") })
 	if i < 0 {
-		return judge.Meta{}, false, err
+		return kube.Meta{}, false, err
 	}
 	if !resources[i].Namespaced {
 		ref.Namespace = ""
 	}
 	object, err := c.Dynamic.Resource(gv.WithResource(resources[i].Name)).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return judge.Meta{}, false, nil
+		return kube.Meta{}, false, nil
 	}
 	if err != nil {
-		return judge.Meta{}, false, err
+		return kube.Meta{}, false, err
 	}
 	return meta(ref.Kind, object), true, nil
 }

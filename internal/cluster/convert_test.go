@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 func parse[T any](t *testing.T, text string) *T {
@@ -38,11 +38,11 @@ spec:
 status:
   resourceClaimStatuses: [{name: b, resourceClaimName: generated}]
   extendedResourceClaimStatus: {resourceClaimName: extended}`)
-	assert.Equal(t, []judge.PodClaim{{Name: "shared"}, {Name: "generated", Template: "channel"}, {Name: "extended"}}, convertPod(pod).Claims)
+	assert.Equal(t, []kube.PodClaim{{Name: "shared"}, {Name: "generated", Template: "channel"}, {Name: "extended"}}, convertPod(pod).Claims)
 }
 
 func TestWhatAClaimHolds(t *testing.T) {
-	for devices, want := range map[string]judge.Claim{
+	for devices, want := range map[string]kube.Claim{
 		`results: [{driver: gpu.nvidia.com}]`:                                               {HoldsGPU: true},
 		`results: [{driver: gpu.nvidia.com, adminAccess: true}]`:                            {},
 		`results: [{driver: gpu.nvidia.com}, {driver: gpu.nvidia.com, adminAccess: true}]`:  {HoldsGPU: true},
@@ -52,7 +52,7 @@ func TestWhatAClaimHolds(t *testing.T) {
 	} {
 		object := parse[map[string]any](t, "status: {allocation: {devices: {"+devices+"}}}")
 		got := convertClaim(&unstructured.Unstructured{Object: *object})
-		got.Meta = judge.Meta{}
+		got.Meta = kube.Meta{}
 		assert.Equal(t, want, got, devices)
 	}
 }
@@ -66,9 +66,9 @@ metadata:
   - {manager: kubectl-taint, fieldsV1: {"f:spec": {"f:taints": {}}}}
 spec:
   taints: [{key: a, effect: NoExecute}, {key: b, effect: PreferNoSchedule}]`))
-	assert.Equal(t, []judge.Write{{Manager: "nfd-master"}}, node.Writes.Labels[judge.CliqueLabel])
-	assert.Equal(t, []judge.Write{{Manager: "kubectl"}}, node.Writes.Unschedulable)
-	assert.Equal(t, []judge.Write{{Manager: "kubectl-taint"}}, node.Writes.Taints)
-	assert.Equal(t, []judge.Taint{{Key: "a", Effect: "NoExecute"}}, node.Taints)
+	assert.Equal(t, []kube.Write{{Manager: "nfd-master"}}, node.Writes.Labels[kube.CliqueLabel])
+	assert.Equal(t, []kube.Write{{Manager: "kubectl"}}, node.Writes.Unschedulable)
+	assert.Equal(t, []kube.Write{{Manager: "kubectl-taint"}}, node.Writes.Taints)
+	assert.Equal(t, []kube.Taint{{Key: "a", Effect: "NoExecute"}}, node.Taints)
 	assert.False(t, node.Ready, "it has no Ready condition")
 }

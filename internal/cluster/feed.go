@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -33,10 +32,10 @@ type replica[T any] struct {
 	broken error
 }
 
-var (
-	errNotListed    = errors.New("the first list has not arrived")
-	errWatchDropped = errors.New("a watch ended as soon as it began")
-	errWatchSlow    = errors.New("a watch did not open in time")
+const (
+	errNotListed    = Stale("the first list has not arrived")
+	errWatchDropped = Stale("a watch ended as soon as it began")
+	errWatchSlow    = Stale("a watch did not open in time")
 )
 
 // renewalTimeout is short because the copy passes for current meanwhile, and

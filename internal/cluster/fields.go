@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // owned is the part of a managedFields entry that we look at.
@@ -23,7 +23,7 @@ type owned struct {
 	Status *struct{} `json:"f:status"`
 }
 
-func eachWrite(object metav1.Object, visit func(judge.Write, owned)) {
+func eachWrite(object metav1.Object, visit func(kube.Write, owned)) {
 	for _, entry := range object.GetManagedFields() {
 		var fields owned
 		if entry.FieldsV1 == nil {
@@ -32,7 +32,7 @@ func eachWrite(object metav1.Object, visit func(judge.Write, owned)) {
 		if raw, err := entry.FieldsV1.MarshalJSON(); err != nil || json.Unmarshal(raw, &fields) != nil {
 			continue
 		}
-		write := judge.Write{Manager: entry.Manager}
+		write := kube.Write{Manager: entry.Manager}
 		if entry.Time != nil {
 			write.At = entry.Time.Time
 		}
@@ -40,9 +40,9 @@ func eachWrite(object metav1.Object, visit func(judge.Write, owned)) {
 	}
 }
 
-func nodeWrites(node metav1.Object) judge.NodeWrites {
-	writes := judge.NodeWrites{Labels: map[string][]judge.Write{}, Annotations: map[string][]judge.Write{}}
-	eachWrite(node, func(write judge.Write, fields owned) {
+func nodeWrites(node metav1.Object) kube.NodeWrites {
+	writes := kube.NodeWrites{Labels: map[string][]kube.Write{}, Annotations: map[string][]kube.Write{}}
+	eachWrite(node, func(write kube.Write, fields owned) {
 		for key := range fields.Metadata.Labels {
 			key = strings.TrimPrefix(key, "f:")
 			writes.Labels[key] = append(writes.Labels[key], write)
@@ -62,24 +62,24 @@ func nodeWrites(node metav1.Object) judge.NodeWrites {
 }
 
 // meta reads an object's identity.
-func meta(kind string, object metav1.Object) judge.Meta {
-	m := judge.Meta{
-		Ref:         judge.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
+func meta(kind string, object metav1.Object) kube.Meta {
+	m := kube.Meta{
+		Ref:         kube.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()},
 		UID:         string(object.GetUID()),
 		Generation:  object.GetGeneration(),
 		Created:     object.GetCreationTimestamp().Time,
 		Terminating: object.GetDeletionTimestamp() != nil,
 	}
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
-		m.Owner, m.OwnerAPI = judge.Ref{Kind: owner.Kind, Namespace: m.Namespace, Name: owner.Name}, owner.APIVersion
+		m.Owner, m.OwnerAPI = kube.Ref{Kind: owner.Kind, Namespace: m.Namespace, Name: owner.Name}, owner.APIVersion
 	}
 	return m
 }
 
 // authoredMeta also reads who wrote the spec, and when the status last changed.
-func authoredMeta(kind string, object metav1.Object) (m judge.Meta, statusAt time.Time) {
+func authoredMeta(kind string, object metav1.Object) (m kube.Meta, statusAt time.Time) {
 	m = meta(kind, object)
-	eachWrite(object, func(write judge.Write, fields owned) {
+	eachWrite(object, func(write kube.Write, fields owned) {
 		if fields.Spec != nil {
 			m.SpecWrites = append(m.SpecWrites, write)
 		}

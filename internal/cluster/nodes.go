@@ -9,21 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
-const qualificationCondition = "NVIDIAIMEXPrepared"
-
 // Node reads one node afresh.
-func (c *Client) Node(ctx context.Context, name string) (_ judge.Node, found bool, err error) {
+func (c *Client) Node(ctx context.Context, name string) (_ kube.Node, found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	node, err := c.Typed.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return judge.Node{}, false, nil
+		return kube.Node{}, false, nil
 	}
 	if err != nil {
-		return judge.Node{}, false, err
+		return kube.Node{}, false, err
 	}
 	return convertNode(node), true, nil
 }
@@ -39,7 +37,7 @@ func (c *Client) ClockOffset(ctx context.Context, node string) (time.Duration, e
 		return 0, err
 	}
 	var written time.Time
-	eachWrite(lease, func(write judge.Write, fields owned) {
+	eachWrite(lease, func(write kube.Write, fields owned) {
 		if fields.Spec != nil && write.At.After(written) {
 			written = write.At
 		}
@@ -55,9 +53,9 @@ func (c *Client) ClockOffset(ctx context.Context, node string) (time.Duration, e
 	return offset, nil
 }
 
-func convertNode(node *corev1.Node) judge.Node {
+func convertNode(node *corev1.Node) kube.Node {
 	gpus := node.Status.Capacity["nvidia.com/gpu"]
-	n := judge.Node{
+	n := kube.Node{
 		Name: node.Name, UID: string(node.UID),
 		BootID: node.Status.NodeInfo.BootID, SystemUUID: node.Status.NodeInfo.SystemUUID,
 		Labels: node.Labels, Annotations: node.Annotations,
@@ -65,7 +63,7 @@ func convertNode(node *corev1.Node) judge.Node {
 		Unschedulable: node.Spec.Unschedulable,
 		Kernel:        node.Status.NodeInfo.KernelVersion,
 		GPUs:          gpus.Value(),
-		Checks:        healthChecks(node),
+		HealthChecks:  healthChecks(node),
 		Writes:        nodeWrites(node),
 	}
 	for _, condition := range node.Status.Conditions {
@@ -78,13 +76,17 @@ func convertNode(node *corev1.Node) judge.Node {
 			if condition.Status != corev1.ConditionUnknown {
 				n.ReportingSince = condition.LastTransitionTime.Time
 			}
-		case qualificationCondition:
-			n.Qualification = judge.Condition{True: condition.Status == corev1.ConditionTrue, Message: condition.Message}
+		case corev1.NodeDiskPressure, corev1.NodePIDPressure:
+		default:
+			if n.Conditions == nil {
+				n.Conditions = map[string]kube.Condition{}
+			}
+			n.Conditions[string(condition.Type)] = kube.Condition{True: condition.Status == corev1.ConditionTrue, Message: condition.Message}
 		}
 	}
 	for _, taint := range node.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
-			n.Taints = append(n.Taints, judge.Taint{Key: taint.Key, Effect: string(taint.Effect)})
+			n.Taints = append(n.Taints, kube.Taint{Key: taint.Key, Effect: string(taint.Effect)})
 		}
 	}
 	return n

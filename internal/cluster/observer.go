@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // Observer watches all that bears on one node's recovery, and nothing else.
@@ -21,14 +22,14 @@ type Observer struct {
 	ctx     context.Context
 	shared  *broadcasts
 	updates *queue
-	parts   []func(*judge.Snapshot) error
-	pods    []judge.Pod // of the last view
+	parts   []func(*kube.Snapshot) error
+	pods    []kube.Pod // of the last view
 }
 
 // View is the cluster at one instant on this worker's clock.
 type View struct {
 	// Snapshot is valid until the next view, and only if Blind is nil.
-	judge.Snapshot
+	kube.Snapshot
 	At time.Time
 	// Blind says why some watch is not current.
 	Blind error
@@ -46,9 +47,9 @@ func (c *Client) Observe(ctx context.Context, subject judge.Subject) (*Observer,
 	}
 	o := &Observer{ctx: ctx, shared: &c.shared, updates: newQueue()}
 	for _, nodes := range members {
-		follow(o, nodes, func(s *judge.Snapshot) *[]judge.Node { return &s.Nodes })
+		follow(o, nodes, func(s *kube.Snapshot) *[]kube.Node { return &s.Nodes })
 	}
-	follow(o, c.podsOn(subject.Node), func(s *judge.Snapshot) *[]judge.Pod { return &s.Pods })
+	follow(o, c.podsOn(subject.Node), func(s *kube.Snapshot) *[]kube.Pod { return &s.Pods })
 	c.followDomain(o, apis, subject)
 	c.followDriver(o, apis, subject)
 	c.followEvents(o, subject)
@@ -89,28 +90,28 @@ func (o *Observer) view(at time.Time) View {
 // mentions reports whether a pod on the node leads to an object. A stage can
 // turn on no other object of a whole namespace.
 func (o *Observer) mentions(name string) bool {
-	return slices.ContainsFunc(o.pods, func(p judge.Pod) bool {
-		return p.Name == name || p.Owner.Name == name || p.Labels[judge.DomainLabel] == name ||
-			slices.ContainsFunc(p.Claims, func(c judge.PodClaim) bool { return c.Name == name || c.Template == name })
+	return slices.ContainsFunc(o.pods, func(p kube.Pod) bool {
+		return p.Name == name || p.Owner.Name == name || p.Labels[kube.DomainLabel] == name ||
+			slices.ContainsFunc(p.Claims, func(c kube.PodClaim) bool { return c.Name == name || c.Template == name })
 	})
 }
 
 // follow opens a watch of the observer's own.
-func follow[T any](o *Observer, s source[T], field func(*judge.Snapshot) *[]T) {
+func follow[T any](o *Observer, s source[T], field func(*kube.Snapshot) *[]T) {
 	f := feed[T]{s, replicate(o, field, func(T) string { return "" })}
 	go f.run(o.ctx)
 }
 
 // followAll follows a whole namespace, which in a campaign holds every rack's
 // objects. About gives the name by which a pod would mention one.
-func followAll[T any](o *Observer, namespace string, s source[T], field func(*judge.Snapshot) *[]T, about func(T) string) {
+func followAll[T any](o *Observer, namespace string, s source[T], field func(*kube.Snapshot) *[]T, about func(T) string) {
 	share(o.ctx, o.shared, namespace, s, replicate(o, field, about))
 }
 
 // replicate adds a part to the observer's snapshots, and returns the way to change it.
-func replicate[T any](o *Observer, field func(*judge.Snapshot) *[]T, about func(T) string) func(change[T]) {
+func replicate[T any](o *Observer, field func(*kube.Snapshot) *[]T, about func(T) string) func(change[T]) {
 	r := &replica[T]{broken: errNotListed}
-	o.parts = append(o.parts, func(snapshot *judge.Snapshot) error {
+	o.parts = append(o.parts, func(snapshot *kube.Snapshot) error {
 		if into := field(snapshot); *into == nil {
 			*into = slices.Clip(r.values)
 		} else {
@@ -127,44 +128,44 @@ func replicate[T any](o *Observer, field func(*judge.Snapshot) *[]T, about func(
 	}
 }
 
-func (c *Client) nodes() source[judge.Node] { return sourceOf(c.Typed.CoreV1().Nodes(), convertNode) }
+func (c *Client) nodes() source[kube.Node] { return sourceOf(c.Typed.CoreV1().Nodes(), convertNode) }
 
 // Pods reads a node's pods afresh.
-func (c *Client) Pods(ctx context.Context, node string) ([]judge.Pod, error) {
+func (c *Client) Pods(ctx context.Context, node string) ([]kube.Pod, error) {
 	return c.podsOn(node).all(ctx)
 }
 
-func (c *Client) podsOn(node string) source[judge.Pod] {
+func (c *Client) podsOn(node string) source[kube.Pod] {
 	return c.pods().where(fields.Set{"spec.nodeName": node})
 }
 
-func (c *Client) pods() source[judge.Pod] {
+func (c *Client) pods() source[kube.Pod] {
 	return sourceOf(c.Typed.CoreV1().Pods(metav1.NamespaceAll), convertPod)
 }
 
-func cliqueSelector(clique string) string { return labels.Set{judge.CliqueLabel: clique}.String() }
+func cliqueSelector(clique string) string { return labels.Set{kube.CliqueLabel: clique}.String() }
 
 // memberSources selects the peers by host name, in one watch. The clique label
 // would not do: it is under test, and a peer that lost it would drop from view.
-func (c *Client) memberSources(ctx context.Context, subject judge.Subject) ([]source[judge.Node], error) {
+func (c *Client) memberSources(ctx context.Context, subject judge.Subject) ([]source[kube.Node], error) {
 	clique, err := c.nodes().labelled(cliqueSelector(subject.Clique)).all(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var sources []source[judge.Node]
+	var sources []source[kube.Node]
 	var hostnames []string
 	for _, name := range subject.Members {
-		i := slices.IndexFunc(clique, func(n judge.Node) bool { return n.Name == name })
-		if name == subject.Node || i < 0 || clique[i].Labels[judge.HostnameLabel] == "" {
+		i := slices.IndexFunc(clique, func(n kube.Node) bool { return n.Name == name })
+		if name == subject.Node || i < 0 || clique[i].Labels[kube.HostnameLabel] == "" {
 			sources = append(sources, c.nodes().named(name))
 		} else {
-			hostnames = append(hostnames, clique[i].Labels[judge.HostnameLabel])
+			hostnames = append(hostnames, clique[i].Labels[kube.HostnameLabel])
 		}
 	}
 	if len(hostnames) == 0 {
 		return sources, nil
 	}
-	peers, err := labels.NewRequirement(judge.HostnameLabel, selection.In, hostnames)
+	peers, err := labels.NewRequirement(kube.HostnameLabel, selection.In, hostnames)
 	if err != nil {
 		return nil, err
 	}
@@ -176,11 +177,11 @@ func (c *Client) memberSources(ctx context.Context, subject judge.Subject) ([]so
 func (c *Client) followDomain(o *Observer, apis APIs, subject judge.Subject) {
 	namespace := subject.Domain.Namespace
 	followAll(o, namespace, c.domains(namespace),
-		func(s *judge.Snapshot) *[]judge.Domain { return &s.Domains }, func(d judge.Domain) string { return d.UID })
+		func(s *kube.Snapshot) *[]kube.Domain { return &s.Domains }, func(d kube.Domain) string { return d.UID })
 	followAll(o, namespace, c.claims(apis, namespace),
-		func(s *judge.Snapshot) *[]judge.Claim { return &s.Claims }, func(c judge.Claim) string { return c.Name })
+		func(s *kube.Snapshot) *[]kube.Claim { return &s.Claims }, func(c kube.Claim) string { return c.Name })
 	followAll(o, namespace, untyped(c, apis.dra("resourceclaimtemplates"), namespace, convertTemplate),
-		func(s *judge.Snapshot) *[]judge.Meta { return &s.Templates }, func(t judge.Meta) string { return t.Name })
+		func(s *kube.Snapshot) *[]kube.Meta { return &s.Templates }, func(t kube.Meta) string { return t.Name })
 	for _, owner := range subject.Owners {
 		if !owner.Builtin() {
 			continue
@@ -193,46 +194,46 @@ func (c *Client) followDomain(o *Observer, apis APIs, subject judge.Subject) {
 	}
 }
 
-func controllersOf(s *judge.Snapshot) *[]judge.Controller { return &s.Controllers }
+func controllersOf(s *kube.Snapshot) *[]kube.Controller { return &s.Controllers }
 
 func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 	published := untyped(c, apis.dra("resourceslices"), metav1.NamespaceAll, convertSlice)
-	follow(o, published.where(fields.Set{"spec.nodeName": subject.Node}), func(s *judge.Snapshot) *[]judge.Slice { return &s.Slices })
+	follow(o, published.where(fields.Set{"spec.nodeName": subject.Node}), func(s *kube.Snapshot) *[]kube.Slice { return &s.Slices })
 	if apis.Cliques {
 		followAll(o, subject.Driver.Namespace, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique),
-			func(s *judge.Snapshot) *[]judge.Clique { return &s.Cliques }, domainOf)
+			func(s *kube.Snapshot) *[]kube.Clique { return &s.Cliques }, domainOf)
 	}
 	if apis.Features && subject.Driver.Indirect {
 		features := untyped(c, featureResource, metav1.NamespaceAll, convertFeature)
-		follow(o, features.named("nvidia-features-for-"+subject.Node), func(s *judge.Snapshot) *[]judge.Feature { return &s.Features })
+		follow(o, features.named("nvidia-features-for-"+subject.Node), func(s *kube.Snapshot) *[]kube.Feature { return &s.Features })
 	}
 	// A domain's daemons have a DaemonSet of their own, made along with it.
 	for _, namespace := range subject.Driver.Namespaces {
-		followAll(o, namespace, c.controllers(judge.KindDaemonSet, namespace), controllersOf, func(d judge.Controller) string { return d.Name })
+		followAll(o, namespace, c.controllers(kube.KindDaemonSet, namespace), controllersOf, func(d kube.Controller) string { return d.Name })
 	}
 	for _, ref := range subject.Driver.Controllers {
-		if ref.Kind != judge.KindDaemonSet {
+		if ref.Kind != kube.KindDaemonSet {
 			follow(o, c.controllers(ref.Kind, ref.Namespace).named(ref.Name), controllersOf)
 		}
 	}
 }
 
 // domainOf reads the UID of a clique's domain from its name.
-func domainOf(clique judge.Clique) string {
+func domainOf(clique kube.Clique) string {
 	uid, _, _ := strings.Cut(clique.Name, ".")
 	return uid
 }
 
 func (c *Client) followEvents(o *Observer, subject judge.Subject) {
-	events := func(namespace string, about fields.Set) source[judge.Event] {
+	events := func(namespace string, about fields.Set) source[kube.Event] {
 		return sourceOf(c.Typed.CoreV1().Events(namespace), convertEvent).where(about)
 	}
-	eventsOf := func(s *judge.Snapshot) *[]judge.Event { return &s.Events }
+	eventsOf := func(s *kube.Snapshot) *[]kube.Event { return &s.Events }
 	follow(o, events(metav1.NamespaceDefault, fields.Set{"involvedObject.name": subject.Node, "reason": "Rebooted"}), eventsOf)
 	namespaces := append([]string{subject.Domain.Namespace}, subject.Driver.Namespaces...)
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
-		warnings := events(namespace, fields.Set{"type": "Warning", "involvedObject.kind": judge.KindPod})
-		followAll(o, namespace, warnings, eventsOf, func(e judge.Event) string { return e.About.Name })
+		warnings := events(namespace, fields.Set{"type": "Warning", "involvedObject.kind": kube.KindPod})
+		followAll(o, namespace, warnings, eventsOf, func(e kube.Event) string { return e.About.Name })
 	}
 }

@@ -7,25 +7,26 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
-func convertPod(pod *corev1.Pod) judge.Pod {
-	p := judge.Pod{
-		Meta: meta(judge.KindPod, pod), Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
+func convertPod(pod *corev1.Pod) kube.Pod {
+	p := kube.Pod{
+		Meta: meta(kube.KindPod, pod), Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
 		Finished:       pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		Containers:     convertContainers(pod.Spec.Containers, pod.Status.ContainerStatuses),
 		InitContainers: convertContainers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses),
 		Claims:         podClaims(pod),
 		RequestsGPU:    slices.ContainsFunc(pod.Spec.Containers, requestsGPU) || slices.ContainsFunc(pod.Spec.InitContainers, requestsGPU),
-		Placement:      placement(pod.Spec),
+		Placement:      placement(pod.Spec, ""), // the scheduler's choice binds no replacement
 	}
-	p.Placement.NodeName = "" // the scheduler's choice binds no replacement
 	switch p.Owner.Kind {
-	case judge.KindDaemonSet:
+	case kube.KindDaemonSet:
 		p.Revision = pod.Labels["pod-template-generation"]
-	case judge.KindStatefulSet:
+	case kube.KindStatefulSet:
 		p.Revision = pod.Labels[appsv1.ControllerRevisionHashLabelKey]
 	}
 	for _, condition := range pod.Status.Conditions {
@@ -39,8 +40,18 @@ func convertPod(pod *corev1.Pod) judge.Pod {
 	return p
 }
 
-func placement(spec corev1.PodSpec) judge.Placement {
-	return judge.Placement{NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Affinity: spec.Affinity}
+// placement takes the node that a pod is bound to apart from its spec.
+func placement(spec corev1.PodSpec, nodeName string) (p kube.Placement) {
+	selector, affinity := spec.NodeSelector, spec.Affinity
+	p.Matches = func(n kube.Node) bool {
+		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
+		matches, err := nodeaffinity.NewRequiredNodeAffinity(selector, affinity).Match(&node)
+		return matches && err == nil && (nodeName == "" || nodeName == n.Name)
+	}
+	p.StaysInClique = affinity != nil && affinity.PodAffinity != nil && slices.ContainsFunc(
+		affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		func(term corev1.PodAffinityTerm) bool { return term.TopologyKey == kube.CliqueLabel })
+	return p
 }
 
 func requestsGPU(c corev1.Container) bool {
@@ -55,28 +66,28 @@ func requestsGPU(c corev1.Container) bool {
 	return false
 }
 
-func podClaims(pod *corev1.Pod) (claims []judge.PodClaim) {
+func podClaims(pod *corev1.Pod) (claims []kube.PodClaim) {
 	for _, claim := range pod.Spec.ResourceClaims {
 		if claim.ResourceClaimName != nil {
-			claims = append(claims, judge.PodClaim{Name: *claim.ResourceClaimName})
+			claims = append(claims, kube.PodClaim{Name: *claim.ResourceClaimName})
 		}
 		for _, status := range pod.Status.ResourceClaimStatuses {
 			if status.Name == claim.Name && status.ResourceClaimName != nil && claim.ResourceClaimTemplateName != nil {
-				claims = append(claims, judge.PodClaim{Name: *status.ResourceClaimName, Template: *claim.ResourceClaimTemplateName})
+				claims = append(claims, kube.PodClaim{Name: *status.ResourceClaimName, Template: *claim.ResourceClaimTemplateName})
 			}
 		}
 	}
 	if extended := pod.Status.ExtendedResourceClaimStatus; extended != nil {
-		claims = append(claims, judge.PodClaim{Name: extended.ResourceClaimName})
+		claims = append(claims, kube.PodClaim{Name: extended.ResourceClaimName})
 	}
 	return claims
 }
 
-func convertContainers(specs []corev1.Container, statuses []corev1.ContainerStatus) (all []judge.Container) {
+func convertContainers(specs []corev1.Container, statuses []corev1.ContainerStatus) (all []kube.Container) {
 	for _, spec := range specs {
-		c := judge.Container{Name: spec.Name, Image: spec.Image, Argv: slices.Concat(spec.Command, spec.Args), EnvFrom: len(spec.EnvFrom) > 0}
+		c := kube.Container{Name: spec.Name, Image: spec.Image, Argv: slices.Concat(spec.Command, spec.Args), EnvFrom: len(spec.EnvFrom) > 0}
 		for _, v := range spec.Env {
-			c.Env = append(c.Env, judge.Variable{Name: v.Name, Value: v.Value, Indirect: v.ValueFrom != nil})
+			c.Env = append(c.Env, kube.Variable{Name: v.Name, Value: v.Value, Indirect: v.ValueFrom != nil})
 		}
 		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == spec.Name }); i >= 0 {
 			status := statuses[i]
@@ -110,9 +121,9 @@ func describeState(status corev1.ContainerStatus) (text string) {
 	return text
 }
 
-func convertEvent(event *corev1.Event) judge.Event {
+func convertEvent(event *corev1.Event) kube.Event {
 	about := event.InvolvedObject
-	e := judge.Event{About: judge.Ref{Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}, Reason: event.Reason, Message: event.Message}
+	e := kube.Event{About: kube.Ref{Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}, Reason: event.Reason, Message: event.Message}
 	if e.At = event.FirstTimestamp.Time; e.At.IsZero() {
 		e.At = event.EventTime.Time
 	}

@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/maintenance"
 )
 
 var (
@@ -25,33 +26,33 @@ var (
 // Remediators looks for all that may act on a node that looks broken. What it
 // cannot read, it reports as unknown. If that hides the breaker and another
 // try may show it, there is an error as well.
-func (c *Client) Remediators(ctx context.Context) (r judge.Remediators, passing error) {
-	r = judge.Remediators{Unread: map[judge.Product]string{}}
-	unread := func(err error, products ...judge.Product) {
+func (c *Client) Remediators(ctx context.Context) (r maintenance.Remediators, passing error) {
+	r = maintenance.Remediators{Unread: map[maintenance.Product]string{}}
+	unread := func(err error, products ...maintenance.Product) {
 		for i := 0; err != nil && i < len(products); i++ {
 			r.Unread[products[i]] = err.Error()
 		}
 	}
 	apps := c.Typed.AppsV1()
-	deployments, err := sourceOf(apps.Deployments(metav1.NamespaceAll), func(o *appsv1.Deployment) judge.Program {
-		return program(judge.KindDeployment, o, o.Spec.Template.Spec)
+	deployments, err := sourceOf(apps.Deployments(metav1.NamespaceAll), func(o *appsv1.Deployment) maintenance.Program {
+		return program(kube.KindDeployment, o, o.Spec.Template.Spec)
 	}).all(ctx)
-	unread(err, judge.NVSentinel, judge.Autoscaler, judge.Karpenter)
+	unread(err, maintenance.NVSentinel, maintenance.Autoscaler, maintenance.Karpenter)
 	passing = unlessForbidden(err)
-	sets, err := sourceOf(apps.DaemonSets(metav1.NamespaceAll), func(o *appsv1.DaemonSet) judge.Program {
-		return program(judge.KindDaemonSet, o, o.Spec.Template.Spec)
+	sets, err := sourceOf(apps.DaemonSets(metav1.NamespaceAll), func(o *appsv1.DaemonSet) maintenance.Program {
+		return program(kube.KindDaemonSet, o, o.Spec.Template.Spec)
 	}).all(ctx)
-	unread(err, judge.Kured)
+	unread(err, maintenance.Kured)
 	for _, p := range append(deployments, sets...) {
 		if p.Product() != "" {
 			r.Programs = append(r.Programs, p)
 		}
 	}
 	checks, err := c.served(ctx, medik8sAPI, "nodehealthchecks")
-	unread(err, judge.Medik8s)
+	unread(err, maintenance.Medik8s)
 	r.HealthChecks = len(checks)
 
-	if p, found := r.Find(judge.NVSentinel); found {
+	if p, found := r.Find(maintenance.NVSentinel); found {
 		r.Sentinel.Breaker, passing = c.Breaker(ctx, r.BreakerSite())
 		if r.Sentinel.RuleSets, err = c.ruleSets(ctx, p.Namespace); err != nil {
 			r.Sentinel.RulesUnread = err.Error()
@@ -69,9 +70,9 @@ func unlessForbidden(err error) error {
 	return err
 }
 
-func program(kind string, object metav1.Object, pod corev1.PodSpec) judge.Program {
-	return judge.Program{
-		Controller: judge.Controller{Meta: meta(kind, object), Containers: convertContainers(pod.Containers, nil)},
+func program(kind string, object metav1.Object, pod corev1.PodSpec) maintenance.Program {
+	return maintenance.Program{
+		Controller: kube.Controller{Meta: meta(kind, object), Containers: convertContainers(pod.Containers, nil)},
 		App:        object.GetLabels()["app.kubernetes.io/name"],
 	}
 }
@@ -92,10 +93,10 @@ func (c *Client) served(ctx context.Context, gv schema.GroupVersion, names ...st
 	return all, err
 }
 
-func (c *Client) repairs(ctx context.Context) (map[string]judge.Ref, error) {
+func (c *Client) repairs(ctx context.Context) (map[string]kube.Ref, error) {
 	actions, failed := c.served(ctx, janitorAPI, "rebootnodes", "terminatenodes", "gpuresets")
 	requests, err := c.served(ctx, sentinelAPI, "externalremediationrequests", "maintenancerequests")
-	open := map[string]judge.Ref{}
+	open := map[string]kube.Ref{}
 	for _, u := range append(actions, requests...) {
 		if object := tree(u.Object); object.text("status", "completionTime") == "" {
 			open[cmp.Or(object.text("spec", "nodeName"), object.text("spec", "healthEvent", "nodeName"))] = meta(u.GetKind(), u).Ref
@@ -106,19 +107,19 @@ func (c *Client) repairs(ctx context.Context) (map[string]judge.Ref, error) {
 
 // Breaker reads NVSentinel's circuit breaker afresh, under either of its names.
 // If it is unread and another try may show it, there is an error as well.
-func (c *Client) Breaker(ctx context.Context, at judge.BreakerSite) (_ judge.Breaker, passing error) {
+func (c *Client) Breaker(ctx context.Context, at maintenance.BreakerSite) (_ maintenance.Breaker, passing error) {
 	if at.Namespace == "" {
-		return judge.Breaker{}, nil
+		return maintenance.Breaker{}, nil
 	}
 	for _, name := range []string{"circuit-breaker", "fault-quarantine-circuit-breaker"} {
 		switch data, err := c.configMap(ctx, at.Namespace, name); {
 		case err == nil:
-			return judge.Breaker{Status: data["status"]}, nil
+			return maintenance.Breaker{Status: data["status"]}, nil
 		case !apierrors.IsNotFound(err):
-			return judge.Breaker{Unread: err.Error()}, unlessForbidden(err)
+			return maintenance.Breaker{Unread: err.Error()}, unlessForbidden(err)
 		}
 	}
-	return judge.Breaker{}, nil
+	return maintenance.Breaker{}, nil
 }
 
 func (c *Client) configMap(ctx context.Context, namespace, name string) (map[string]string, error) {
@@ -131,7 +132,7 @@ func (c *Client) configMap(ctx context.Context, namespace, name string) (map[str
 	return object.Data, nil
 }
 
-func (c *Client) ruleSets(ctx context.Context, namespace string) (all []judge.RuleSet, err error) {
+func (c *Client) ruleSets(ctx context.Context, namespace string) (all []maintenance.RuleSet, err error) {
 	data, err := c.configMap(ctx, namespace, "fault-quarantine")
 	if err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (c *Client) ruleSets(ctx context.Context, namespace string) (all []judge.Ru
 		if set.Enabled != nil && !*set.Enabled {
 			continue
 		}
-		read := judge.RuleSet{Name: set.Name}
+		read := maintenance.RuleSet{Name: set.Name}
 		for _, rule := range set.Match.All {
 			if rule.Kind == "Node" {
 				read.NodeRules = append(read.NodeRules, rule.Expression)

@@ -11,7 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/maintenance"
 )
 
 const sentinelRules = `
@@ -78,11 +79,11 @@ func TestNVSentinelIsReadFromItsOwnObjects(t *testing.T) {
 	found, err := sentinelCluster(t, nil).Remediators(t.Context())
 	require.NoError(t, err)
 	assert.Empty(t, found.Unread)
-	assert.Equal(t, judge.Sentinel{
-		RuleSets: []judge.RuleSet{{Name: "stock", NodeRules: []string{"opt-out"}}, {Name: "either"}},
-		Breaker:  judge.Breaker{Status: "CLOSED"},
+	assert.Equal(t, maintenance.Sentinel{
+		RuleSets: []maintenance.RuleSet{{Name: "stock", NodeRules: []string{"opt-out"}}, {Name: "either"}},
+		Breaker:  maintenance.Breaker{Status: "CLOSED"},
 	}, found.Sentinel)
-	assert.Equal(t, map[string]judge.Ref{"n1": {Kind: "RebootNode", Name: "open"}}, found.Repairs)
+	assert.Equal(t, map[string]kube.Ref{"n1": {Kind: "RebootNode", Name: "open"}}, found.Repairs)
 }
 
 func TestUnreadRemediatorIsUnknownAndNeverAbsent(t *testing.T) {
@@ -90,7 +91,7 @@ func TestUnreadRemediatorIsUnknownAndNeverAbsent(t *testing.T) {
 		for _, status := range []int{http.StatusForbidden, http.StatusGatewayTimeout} {
 			found, passing := sentinelCluster(t, map[string]int{path: status}).Remediators(t.Context())
 			assert.NotEmpty(t, found.StopsReboots(), "%d at %s", status, path)
-			assert.True(t, found.Guard(nil, nil).Monitored, "%d at %s", status, path)
+			assert.True(t, found.Protect(nil, nil).Monitored, "%d at %s", status, path)
 			assert.Equal(t, status != http.StatusForbidden, passing != nil, "%d at %s", status, path)
 		}
 	}
@@ -102,5 +103,5 @@ func TestHealthChecksAreKnownByTheirReasons(t *testing.T) {
 		{Type: "GpuMemWatch", Status: corev1.ConditionFalse, Reason: "GpuMemWatchIsHealthy"},
 		{Type: "SysLogsXIDError", Status: corev1.ConditionTrue, Reason: "SysLogsXIDErrorIsNotHealthy", Message: "ErrorCode:145 GPU:0 link;ErrorCode:79 GPU:1 gone;"},
 	}}}
-	assert.Equal(t, []judge.Check{{Name: "GpuMemWatch"}, {Name: "SysLogsXIDError", Faulty: true, Codes: []string{"145", "79"}}}, healthChecks(node))
+	assert.Equal(t, []kube.HealthCheck{{Name: "GpuMemWatch"}, {Name: "SysLogsXIDError", Faulty: true, Codes: []string{"145", "79"}}}, healthChecks(node))
 }

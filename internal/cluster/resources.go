@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // The driver's objects, and DRA's, are read without their Go types: the paths
@@ -16,17 +16,17 @@ func untyped[T any](c *Client, resource schema.GroupVersionResource, namespace s
 	return sourceOf(c.Dynamic.Resource(resource).Namespace(namespace), convert)
 }
 
-func (c *Client) claims(apis APIs, namespace string) source[judge.Claim] {
+func (c *Client) claims(apis APIs, namespace string) source[kube.Claim] {
 	return untyped(c, apis.dra("resourceclaims"), namespace, convertClaim)
 }
 
-func (c *Client) domains(namespace string) source[judge.Domain] {
+func (c *Client) domains(namespace string) source[kube.Domain] {
 	return untyped(c, DomainResource, namespace, convertDomain)
 }
 
-func convertClaim(u *unstructured.Unstructured) judge.Claim {
-	var claim judge.Claim
-	claim.Meta, _ = authoredMeta(judge.KindClaim, u)
+func convertClaim(u *unstructured.Unstructured) kube.Claim {
+	var claim kube.Claim
+	claim.Meta, _ = authoredMeta(kube.KindClaim, u)
 	for _, result := range tree(u.Object).list("status", "allocation", "devices", "results") {
 		admin, _, _ := unstructured.NestedBool(result, "adminAccess")
 		claim.HoldsGPU = claim.HoldsGPU || result.text("driver") == gpuDriver && !admin
@@ -39,40 +39,40 @@ func convertClaim(u *unstructured.Unstructured) judge.Claim {
 	return claim
 }
 
-func convertDomain(u *unstructured.Unstructured) judge.Domain {
+func convertDomain(u *unstructured.Unstructured) kube.Domain {
 	object := tree(u.Object)
-	domain := judge.Domain{
+	domain := kube.Domain{
 		Template: object.text("spec", "channel", "resourceClaimTemplate", "name"),
 		Status:   object.text("status", "status"),
 		Entries:  entries(object.list("status", "nodes"), "name"),
 	}
-	domain.Meta, domain.StatusAt = authoredMeta(judge.KindDomain, u)
+	domain.Meta, domain.StatusAt = authoredMeta(kube.KindDomain, u)
 	return domain
 }
 
-func convertClique(u *unstructured.Unstructured) judge.Clique {
-	return judge.Clique{Meta: meta("ComputeDomainClique", u), Entries: entries(tree(u.Object).list("daemons"), "nodeName")}
+func convertClique(u *unstructured.Unstructured) kube.Clique {
+	return kube.Clique{Meta: meta("ComputeDomainClique", u), Entries: entries(tree(u.Object).list("daemons"), "nodeName")}
 }
 
-func entries(items []tree, nodeKey string) (all []judge.Entry) {
+func entries(items []tree, nodeKey string) (all []kube.Entry) {
 	for _, item := range items {
-		all = append(all, judge.Entry{Node: item.text(nodeKey), IP: item.text("ipAddress"), Clique: item.text("cliqueID"), Status: item.text("status")})
+		all = append(all, kube.Entry{Node: item.text(nodeKey), IP: item.text("ipAddress"), Clique: item.text("cliqueID"), Status: item.text("status")})
 	}
 	return all
 }
 
-func convertTemplate(u *unstructured.Unstructured) judge.Meta {
-	m, _ := authoredMeta(judge.KindTemplate, u)
+func convertTemplate(u *unstructured.Unstructured) kube.Meta {
+	m, _ := authoredMeta(kube.KindTemplate, u)
 	return m
 }
 
-func convertSlice(u *unstructured.Unstructured) judge.Slice {
+func convertSlice(u *unstructured.Unstructured) kube.Slice {
 	object := tree(u.Object)
-	return judge.Slice{Meta: meta("ResourceSlice", u), Driver: object.text("spec", "driver"), Devices: len(object.list("spec", "devices"))}
+	return kube.Slice{Meta: meta("ResourceSlice", u), Driver: object.text("spec", "driver"), Devices: len(object.list("spec", "devices"))}
 }
 
-func convertFeature(u *unstructured.Unstructured) judge.Feature {
-	return judge.Feature{Meta: meta("NodeFeature", u), Clique: tree(u.Object).text("spec", "labels", judge.CliqueLabel)}
+func convertFeature(u *unstructured.Unstructured) kube.Feature {
+	return kube.Feature{Meta: meta("NodeFeature", u), Clique: tree(u.Object).text("spec", "labels", kube.CliqueLabel)}
 }
 
 // tree is decoded JSON. What is absent or of another type reads as empty.

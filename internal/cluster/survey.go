@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // SurveyAll reads the whole cluster, in a fixed number of requests.
-func (c *Client) SurveyAll(ctx context.Context) (judge.Survey, error) {
+func (c *Client) SurveyAll(ctx context.Context) (kube.Survey, error) {
 	return c.survey(ctx, func(r *reading) {
 		r.nodes(c.nodes())
 		r.pods(c.pods())
@@ -28,7 +30,7 @@ func (c *Client) SurveyAll(ctx context.Context) (judge.Survey, error) {
 
 // SurveyNode reads what decides one run. It takes in every node, to see
 // whether another shares the target's system UUID, but only the members' pods.
-func (c *Client) SurveyNode(ctx context.Context, request api.NodeRequest, excuse judge.Excuse) (judge.Survey, error) {
+func (c *Client) SurveyNode(ctx context.Context, request api.NodeRequest) (kube.Survey, error) {
 	return c.survey(ctx, func(r *reading) {
 		r.nodes(c.nodes())
 		r.domains()
@@ -37,12 +39,12 @@ func (c *Client) SurveyNode(ctx context.Context, request api.NodeRequest, excuse
 		r.podsOn(r.Members(request))
 		r.budgets()
 	}, func(r *reading) {
-		r.claimsInUse(excuse)
+		r.claimsInUse(gate.Exemption{})
 	})
 }
 
 // SurveyTray reads a node's clique and driver, but nothing of its tenants.
-func (c *Client) SurveyTray(ctx context.Context, node, clique string, members []string) (judge.Survey, error) {
+func (c *Client) SurveyTray(ctx context.Context, node, clique string, members []string) (kube.Survey, error) {
 	return c.survey(ctx, func(r *reading) {
 		r.nodes(c.nodes().labelled(cliqueSelector(clique)))
 		r.pods(c.podsOn(node))
@@ -52,41 +54,58 @@ func (c *Client) SurveyTray(ctx context.Context, node, clique string, members []
 	})
 }
 
-// SurveyMembers reads just enough to tell whether a domain is still idle.
-func (c *Client) SurveyMembers(ctx context.Context, subject judge.Subject, excuse judge.Excuse) (judge.Survey, error) {
+// SurveyMembers reads what may have changed since a run's plan.
+func (c *Client) SurveyMembers(ctx context.Context, subject judge.Subject, exemption gate.Exemption) (kube.Survey, error) {
 	return c.survey(ctx, func(r *reading) {
 		r.nodes(c.nodes().labelled(cliqueSelector(subject.Clique)))
 		r.podsOn(subject.Members)
+		r.driver()
 		r.domains()
 		r.budgets()
 	}, func(r *reading) {
 		r.missingNodes(subject.Members)
-		r.claimsInUse(excuse)
+		r.claimsInUse(exemption)
+	})
+}
+
+// SurveyClique reads what decides whether a rack can take a clique now. Trays
+// are nodes to read even if they have left it.
+func (c *Client) SurveyClique(ctx context.Context, clique string, trays []string, exemption gate.Exemption) (kube.Survey, error) {
+	return c.survey(ctx, func(r *reading) {
+		r.nodes(c.nodes().labelled(cliqueSelector(clique)))
+		r.domains()
+		r.driver()
+		r.budgets()
+	}, func(r *reading) {
+		r.podsOn(r.Cliques[clique])
+		r.missingNodes(trays)
+	}, func(r *reading) {
+		r.claimsInUse(exemption)
 	})
 }
 
 // A reading fills a survey in rounds. A round plans its reads from what the
 // rounds before it found; the reads then run side by side.
 type reading struct {
-	judge.Survey
+	kube.Survey
 	client *Client
 	apis   APIs
 	reads  []func(context.Context) error
 	mu     sync.Mutex
 }
 
-func (c *Client) survey(ctx context.Context, rounds ...func(*reading)) (judge.Survey, error) {
+func (c *Client) survey(ctx context.Context, rounds ...func(*reading)) (kube.Survey, error) {
 	apis, err := c.Discover(ctx)
 	if err != nil {
-		return judge.Survey{}, err
+		return kube.Survey{}, err
 	}
-	r := &reading{client: c, apis: apis, Survey: judge.Survey{
+	r := &reading{client: c, apis: apis, Survey: kube.Survey{
 		ServesDomains: apis.Domains && apis.Resource != "",
-		Nodes:         map[string]judge.Node{},
+		Nodes:         map[string]kube.Node{},
 		Cliques:       map[string][]string{},
-		Pods:          map[string][]judge.Pod{},
-		Claims:        map[judge.Ref]judge.Claim{},
-		Domains:       map[string]judge.Domain{},
+		Pods:          map[string][]kube.Pod{},
+		Claims:        map[kube.Ref]kube.Claim{},
+		Domains:       map[string]kube.Domain{},
 	}}
 	for _, plan := range rounds {
 		r.reads = nil
@@ -97,7 +116,7 @@ func (c *Client) survey(ctx context.Context, rounds ...func(*reading)) (judge.Su
 			group.Go(func() error { return read(ctx) })
 		}
 		if err := group.Wait(); err != nil {
-			return judge.Survey{}, err
+			return kube.Survey{}, err
 		}
 	}
 	for _, names := range r.Cliques {
@@ -118,8 +137,8 @@ func gather[T any](r *reading, s source[T], keep func(T)) {
 	})
 }
 
-func (r *reading) nodes(s source[judge.Node]) {
-	gather(r, s, func(n judge.Node) {
+func (r *reading) nodes(s source[kube.Node]) {
+	gather(r, s, func(n kube.Node) {
 		if _, known := r.Nodes[n.Name]; !known && n.Clique() != "" {
 			r.Cliques[n.Clique()] = append(r.Cliques[n.Clique()], n.Name)
 		}
@@ -135,8 +154,8 @@ func (r *reading) missingNodes(names []string) {
 	}
 }
 
-func (r *reading) pods(s source[judge.Pod]) {
-	gather(r, s, func(p judge.Pod) { r.Pods[p.Node] = append(r.Pods[p.Node], p) })
+func (r *reading) pods(s source[kube.Pod]) {
+	gather(r, s, func(p kube.Pod) { r.Pods[p.Node] = append(r.Pods[p.Node], p) })
 }
 
 func (r *reading) podsOn(nodes []string) {
@@ -147,15 +166,15 @@ func (r *reading) podsOn(nodes []string) {
 
 func (r *reading) claims(namespace string) {
 	if r.apis.Resource != "" {
-		gather(r, r.client.claims(r.apis, namespace), func(c judge.Claim) { r.Claims[c.Ref] = c })
+		gather(r, r.client.claims(r.apis, namespace), func(c kube.Claim) { r.Claims[c.Ref] = c })
 	}
 }
 
-func (r *reading) claimsInUse(excuse judge.Excuse) {
+func (r *reading) claimsInUse(exemption gate.Exemption) {
 	listed := map[string]bool{}
 	for _, pods := range r.Pods {
 		for _, p := range pods {
-			if len(p.Claims) > 0 && !excuse.Harmless(p) && !listed[p.Namespace] {
+			if len(p.Claims) > 0 && !exemption.Harmless(p) && !listed[p.Namespace] {
 				listed[p.Namespace] = true
 				r.claims(p.Namespace)
 			}
@@ -165,12 +184,12 @@ func (r *reading) claimsInUse(excuse judge.Excuse) {
 
 func (r *reading) domains() {
 	if r.apis.Domains {
-		gather(r, r.client.domains(metav1.NamespaceAll), func(d judge.Domain) { r.Domains[d.UID] = d })
+		gather(r, r.client.domains(metav1.NamespaceAll), func(d kube.Domain) { r.Domains[d.UID] = d })
 	}
 }
 
 func (r *reading) driver() {
-	gather(r, r.client.controllers(judge.KindDeployment, metav1.NamespaceAll), func(c judge.Controller) {
+	gather(r, r.client.controllers(kube.KindDeployment, metav1.NamespaceAll), func(c kube.Controller) {
 		if c.RunsDriver() {
 			r.Controllers = append(r.Controllers, c)
 		}
@@ -178,7 +197,7 @@ func (r *reading) driver() {
 }
 
 func (r *reading) budgets() {
-	gather(r, sourceOf(r.client.Typed.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll), spentBudget), func(b *judge.Budget) {
+	gather(r, sourceOf(r.client.Typed.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll), spentBudget), func(b *kube.Budget) {
 		if b != nil {
 			r.Budgets = append(r.Budgets, *b)
 		}
@@ -186,7 +205,7 @@ func (r *reading) budgets() {
 }
 
 // spentBudget returns nil for a budget that has room.
-func spentBudget(pdb *policyv1.PodDisruptionBudget) *judge.Budget {
+func spentBudget(pdb *policyv1.PodDisruptionBudget) *kube.Budget {
 	if pdb.Status.DisruptionsAllowed > 0 {
 		return nil
 	}
@@ -194,5 +213,5 @@ func spentBudget(pdb *policyv1.PodDisruptionBudget) *judge.Budget {
 	if err != nil {
 		selector = labels.Everything()
 	}
-	return &judge.Budget{Ref: meta("PodDisruptionBudget", pdb).Ref, Selector: selector}
+	return &kube.Budget{Ref: meta("PodDisruptionBudget", pdb).Ref, Selects: func(pod map[string]string) bool { return selector.Matches(labels.Set(pod)) }}
 }

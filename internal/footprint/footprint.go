@@ -25,7 +25,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // Namespace holds the locks and the reboot records. It cannot be configured,
@@ -40,8 +40,8 @@ const (
 )
 
 var (
-	creating = metav1.CreateOptions{FieldManager: judge.FieldManager}
-	updating = metav1.UpdateOptions{FieldManager: judge.FieldManager}
+	creating = metav1.CreateOptions{FieldManager: kube.FieldManager}
+	updating = metav1.UpdateOptions{FieldManager: kube.FieldManager}
 )
 
 // Writer writes to one cluster.
@@ -99,7 +99,7 @@ func (w *Writer) swap(ctx context.Context, name string, edit func(*coordinationv
 
 // mark labels an object as ours, of a kind and for a clique.
 func mark(object *metav1.ObjectMeta, kind, clique string) {
-	metav1.SetMetaDataLabel(object, managedByLabel, judge.FieldManager)
+	metav1.SetMetaDataLabel(object, managedByLabel, kube.FieldManager)
 	metav1.SetMetaDataLabel(object, kindLabel, kind)
 	metav1.SetMetaDataLabel(object, cliqueLabel, clique)
 }

@@ -9,30 +9,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/gate"
 )
 
 const lockKind = "lock"
 
-// Lock is a run's sole right to a clique. It is a Lease, so it excludes other
-// runs, workers and state folders alike.
-type Lock struct {
-	Clique  string
-	Holder  api.Holder
-	Expires time.Time
-}
-
-// Expired reports whether the lock has lapsed, or never was.
-func (l Lock) Expired() bool { return time.Now().After(l.Expires) }
-
 func lockName(clique string) string { return "clique-" + digest(clique) }
 
 // Locks lists every lock, expired ones too.
-func (w *Writer) Locks(ctx context.Context) ([]Lock, error) {
+func (w *Writer) Locks(ctx context.Context) ([]gate.Lock, error) {
 	leases, err := w.leases().List(ctx, ofKind(lockKind))
 	if err != nil {
 		return nil, err
 	}
-	locks := make([]Lock, len(leases.Items))
+	locks := make([]gate.Lock, len(leases.Items))
 	for i := range leases.Items {
 		if locks[i], err = readLock(&leases.Items[i]); err != nil {
 			return nil, err
@@ -43,20 +33,19 @@ func (w *Writer) Locks(ctx context.Context) ([]Lock, error) {
 
 // Acquire takes a lock unless somebody else holds it, and returns the lock as
 // it then stands. The lock of a holder that is dead counts as free.
-func (w *Writer) Acquire(ctx context.Context, want Lock, dead func(api.Holder) bool) (Lock, error) {
-	return w.writeLock(ctx, want, func(held Lock) bool {
-		return held.Holder == want.Holder || held.Expired() || dead(held.Holder)
+func (w *Writer) Acquire(ctx context.Context, want gate.Lock, dead func(api.Holder) bool) (gate.Lock, error) {
+	return w.writeLock(ctx, want, func(held gate.Lock) bool {
+		return held.Holder == want.Holder || held.Expired(time.Now()) || dead(held.Holder)
 	})
 }
 
-// Extend keeps a lock until want.Expires at least. It reports false if the
-// lock has been lost.
-func (w *Writer) Extend(ctx context.Context, want Lock) (bool, error) {
-	held, err := w.writeLock(ctx, want, func(held Lock) bool { return held.Holder == want.Holder })
-	return err == nil && held.Holder == want.Holder, err
+// Extend keeps a lock until want.Expires at least, unless it has been lost. It
+// returns the lock as it then stands.
+func (w *Writer) Extend(ctx context.Context, want gate.Lock) (gate.Lock, error) {
+	return w.writeLock(ctx, want, func(held gate.Lock) bool { return held.Holder == want.Holder })
 }
 
-func (w *Writer) writeLock(ctx context.Context, want Lock, may func(held Lock) bool) (held Lock, err error) {
+func (w *Writer) writeLock(ctx context.Context, want gate.Lock, may func(held gate.Lock) bool) (held gate.Lock, err error) {
 	err = w.swap(ctx, lockName(want.Clique), func(lease *coordinationv1.Lease) (bool, error) {
 		if held, err = readLock(lease); err != nil || !may(held) {
 			return false, err
@@ -74,10 +63,10 @@ func (w *Writer) writeLock(ctx context.Context, want Lock, may func(held Lock) b
 
 // Release removes the holder's lock on a clique, and leaves anyone else's.
 func (w *Writer) Release(ctx context.Context, clique string, holder api.Holder) error {
-	return w.releaseIf(ctx, clique, func(held Lock) bool { return held.Holder == holder })
+	return w.releaseIf(ctx, clique, func(held gate.Lock) bool { return held.Holder == holder })
 }
 
-func (w *Writer) releaseIf(ctx context.Context, clique string, may func(Lock) bool) error {
+func (w *Writer) releaseIf(ctx context.Context, clique string, may func(gate.Lock) bool) error {
 	lease, err := w.leases().Get(ctx, lockName(clique), metav1.GetOptions{})
 	if err != nil {
 		return ignore(err, apierrors.IsNotFound)
@@ -89,7 +78,7 @@ func (w *Writer) releaseIf(ctx context.Context, clique string, may func(Lock) bo
 	return ignore(w.leases().Delete(ctx, lease.Name, metav1.DeleteOptions{Preconditions: &unchanged}), apierrors.IsNotFound)
 }
 
-func readLock(lease *coordinationv1.Lease) (lock Lock, err error) {
+func readLock(lease *coordinationv1.Lease) (lock gate.Lock, err error) {
 	lock.Clique = lease.Labels[cliqueLabel]
 	if spec := lease.Spec; spec.RenewTime != nil && spec.LeaseDurationSeconds != nil {
 		lock.Expires = spec.RenewTime.Add(time.Duration(*spec.LeaseDurationSeconds) * time.Second)

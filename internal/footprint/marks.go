@@ -15,7 +15,8 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/maintenance"
 )
 
 // A marking is all that the windows over a node have done to it. It lives in
@@ -29,8 +30,8 @@ type marking struct {
 // Hold is one window's part in a node.
 type Hold struct {
 	api.Holder
-	Expires time.Time    `json:"expires"`
-	Before  judge.Health `json:"before,omitzero"`
+	Expires time.Time          `json:"expires"`
+	Before  maintenance.Health `json:"before,omitzero"`
 }
 
 // Expired reports whether the hold has lapsed.
@@ -38,13 +39,13 @@ func (h Hold) Expired() bool { return time.Now().After(h.Expires) }
 
 // displaced is a mark, and the value that it took the place of.
 type displaced struct {
-	judge.Mark
+	maintenance.Mark
 	Prior *string `json:"prior,omitempty"` // nil if there was none
 }
 
 func readMarking(node string, annotations map[string]string) (m marking, err error) {
-	if text, ok := annotations[judge.WindowKey]; ok && json.Unmarshal([]byte(text), &m) != nil {
-		return marking{}, fmt.Errorf("the annotation %s of %s is damaged; restore the node's marks by hand, and remove that annotation and label", judge.WindowKey, node)
+	if text, ok := annotations[maintenance.WindowKey]; ok && json.Unmarshal([]byte(text), &m) != nil {
+		return marking{}, fmt.Errorf("the annotation %s of %s is damaged; restore the node's marks by hand, and remove that annotation and label", maintenance.WindowKey, node)
 	}
 	return m, nil
 }
@@ -65,9 +66,9 @@ type nodePatch struct {
 	unfinished bool
 }
 
-func (p *nodePatch) get(m judge.Mark) *string {
+func (p *nodePatch) get(m maintenance.Mark) *string {
 	values := p.node.Annotations
-	if m.Kind == judge.Label {
+	if m.Kind == maintenance.Label {
 		values = p.node.Labels
 	}
 	if value, ok := values[m.Key]; ok {
@@ -76,14 +77,14 @@ func (p *nodePatch) get(m judge.Mark) *string {
 	return nil
 }
 
-func (p *nodePatch) shows(m judge.Mark) bool {
+func (p *nodePatch) shows(m maintenance.Mark) bool {
 	value := p.get(m)
 	return value != nil && *value == m.Value
 }
 
 // set removes the mark's key if value is nil.
-func (p *nodePatch) set(m judge.Mark, value *string) {
-	if m.Kind == judge.Label {
+func (p *nodePatch) set(m maintenance.Mark, value *string) {
+	if m.Kind == maintenance.Label {
 		p.Labels[m.Key] = value
 	} else {
 		p.Annotations[m.Key] = value
@@ -92,12 +93,12 @@ func (p *nodePatch) set(m judge.Mark, value *string) {
 
 func (p *nodePatch) record(m marking) error {
 	text, err := json.Marshal(m)
-	p.Labels[judge.WindowKey], p.Annotations[judge.WindowKey] = new("open"), new(string(text))
+	p.Labels[maintenance.WindowKey], p.Annotations[maintenance.WindowKey] = new("open"), new(string(text))
 	return err
 }
 
 // place sets a mark. What it displaces is kept, unless that is an earlier mark.
-func (p *nodePatch) place(m *marking, mark judge.Mark) {
+func (p *nodePatch) place(m *marking, mark maintenance.Mark) {
 	i := slices.IndexFunc(m.Marks, func(d displaced) bool { return d.Kind == mark.Kind && d.Key == mark.Key })
 	switch {
 	case i < 0:
@@ -124,9 +125,9 @@ func (p *nodePatch) restore(m marking) {
 	if p.unfinished {
 		return
 	}
-	p.Labels[judge.WindowKey], p.Annotations[judge.WindowKey] = nil, nil
+	p.Labels[maintenance.WindowKey], p.Annotations[maintenance.WindowKey] = nil, nil
 	p.ManagedFields = slices.DeleteFunc(slices.Clone(p.node.ManagedFields), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == judge.FieldManager && e.Subresource == ""
+		return e.Manager == kube.FieldManager && e.Subresource == ""
 	})
 }
 
@@ -153,7 +154,7 @@ func (w *Writer) patchNode(ctx context.Context, name string, edit func(*nodePatc
 		}
 		body, err := json.Marshal(map[string]*nodePatch{"metadata": p})
 		if err == nil {
-			_, err = nodes.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: judge.FieldManager})
+			_, err = nodes.Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.FieldManager})
 		}
 		return err
 	}

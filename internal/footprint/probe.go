@@ -15,7 +15,8 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/cluster"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 const (
@@ -28,17 +29,16 @@ const (
 // Probe is a workload that exists to be recovered: a ComputeDomain, and a
 // DaemonSet of the same name that claims its channel and no GPU.
 type Probe struct {
-	Domain      judge.Ref
-	Holder      api.Holder
-	Clique      string
-	Members     []string
-	Image       string
-	Tolerations []corev1.Toleration
+	Domain  kube.Ref
+	Holder  api.Holder
+	Clique  string
+	Members []kube.Node
+	Image   string
 }
 
 // ProbeDomain names a holder's probe in a clique.
-func ProbeDomain(namespace string, holder api.Holder, clique string) judge.Ref {
-	return judge.Ref{Kind: judge.KindDomain, Namespace: namespace, Name: "probe-" + digest(holder.Token+"/"+holder.Rack+"/"+clique)}
+func ProbeDomain(namespace string, holder api.Holder, clique string) kube.Ref {
+	return kube.Ref{Kind: kube.KindDomain, Namespace: namespace, Name: "probe-" + digest(holder.Token+"/"+holder.Rack+"/"+clique)}
 }
 
 // CreateProbe makes whatever part of the probe is missing.
@@ -76,7 +76,7 @@ func (p Probe) domain(object metav1.ObjectMeta) (*unstructured.Unstructured, err
 			} `json:"channel"`
 		} `json:"spec"`
 	}
-	domain.APIVersion, domain.Kind, domain.ObjectMeta = cluster.DomainResource.GroupVersion().String(), judge.KindDomain, object
+	domain.APIVersion, domain.Kind, domain.ObjectMeta = cluster.DomainResource.GroupVersion().String(), kube.KindDomain, object
 	// With numNodes 0, a domain would read Ready even when empty.
 	domain.Spec.NumNodes, domain.Spec.Channel.Template.Name = len(p.Members), p.template()
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&domain)
@@ -86,15 +86,15 @@ func (p Probe) domain(object metav1.ObjectMeta) (*unstructured.Unstructured, err
 // daemonSet passes the restricted Pod Security level.
 func (p Probe) daemonSet(object metav1.ObjectMeta) *appsv1.DaemonSet {
 	var members corev1.NodeSelector
-	for _, name := range p.Members {
+	for _, n := range p.Members {
 		members.NodeSelectorTerms = append(members.NodeSelectorTerms, corev1.NodeSelectorTerm{
-			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}},
+			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{n.Name}}},
 		})
 	}
-	labels := map[string]string{managedByLabel: judge.FieldManager, probeLabel: object.Name}
+	labels := map[string]string{managedByLabel: kube.FieldManager, probeLabel: object.Name}
 	pod := corev1.PodSpec{
 		Affinity:                      &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &members}},
-		Tolerations:                   p.Tolerations,
+		Tolerations:                   p.tolerations(),
 		AutomountServiceAccountToken:  new(false),
 		TerminationGracePeriodSeconds: new(int64(probeGrace)),
 		ResourceClaims:                []corev1.PodResourceClaim{{Name: "channel", ResourceClaimTemplateName: new(p.template())}},
@@ -122,9 +122,20 @@ func (p Probe) daemonSet(object metav1.ObjectMeta) *appsv1.DaemonSet {
 	}}
 }
 
+// tolerations let the probe run on GPU nodes, and on members that were tainted before the run.
+func (p Probe) tolerations() []corev1.Toleration {
+	all := []corev1.Toleration{{Key: "nvidia.com/gpu", Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}}
+	for _, n := range p.Members {
+		for _, t := range seq.Filter(n.Taints, func(t kube.Taint) bool { return !t.Builtin() }) {
+			all = seq.AppendNew(all, corev1.Toleration{Key: t.Key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffect(t.Effect)})
+		}
+	}
+	return all
+}
+
 // RemoveProbe returns when nothing of a probe is left. The pods go before the
 // domain, so that the driver can unprepare their claims.
-func (w *Writer) RemoveProbe(ctx context.Context, probe judge.Ref) error {
+func (w *Writer) RemoveProbe(ctx context.Context, probe kube.Ref) error {
 	err := seeOff(ctx, w.typed.CoreV1().Pods(probe.Namespace), podsOf(probe), func() error {
 		return w.typed.AppsV1().DaemonSets(probe.Namespace).Delete(ctx, probe.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	})
@@ -149,12 +160,12 @@ func (w *Writer) RemoveProbe(ctx context.Context, probe judge.Ref) error {
 	return nil
 }
 
-func podsOf(probe judge.Ref) metav1.ListOptions {
+func podsOf(probe kube.Ref) metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: probeLabel + "=" + probe.Name}
 }
 
 // podsGone finishes the deletion of pods whose kubelet is not there to do it.
-func (w *Writer) podsGone(ctx context.Context, probe judge.Ref) (bool, error) {
+func (w *Writer) podsGone(ctx context.Context, probe kube.Ref) (bool, error) {
 	pods := w.typed.CoreV1().Pods(probe.Namespace)
 	left, err := pods.List(ctx, podsOf(probe))
 	if err != nil {

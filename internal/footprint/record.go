@@ -3,7 +3,6 @@ package footprint
 import (
 	"context"
 	"slices"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,31 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/gate"
 )
 
 const (
 	recordKind = "record"
 	rebootsKey = "rejoin/reboots"
 )
-
-// Reboot is an entry in a node's reboot record. The record lives in the
-// cluster because no workflow history can promise "at most once": a Reset
-// runs an activity again. An entry is written before the request is sent, and
-// a run that finds itself there never sends.
-type Reboot struct {
-	Node   string     `json:"node"`
-	Clique string     `json:"clique"`
-	Holder api.Holder `json:"holder"`
-	BootID string     `json:"boot_id"` // from before the reboot
-	At     time.Time  `json:"at"`
-	Reset  api.Reset  `json:"reset"`
-	// BlocksUntil is when the clique is free again even if the node is not back.
-	BlocksUntil time.Time `json:"blocks_until"`
-	// KeepUntil is when the run has no permission left to reboot with.
-	KeepUntil time.Time `json:"keep_until"`
-	// Closed is set once the run has stopped watching and begun to clean up.
-	Closed bool `json:"closed,omitempty"`
-}
 
 func recordName(node string) string {
 	if name := "reboot-" + node; len(name) <= validation.DNS1123SubdomainMaxLength {
@@ -45,7 +26,7 @@ func recordName(node string) string {
 }
 
 // Reboots lists the recorded reboots of one clique, or of all if it is empty.
-func (w *Writer) Reboots(ctx context.Context, clique string) (all []Reboot, err error) {
+func (w *Writer) Reboots(ctx context.Context, clique string) (all []gate.Reboot, err error) {
 	options := ofKind(recordKind)
 	if clique != "" {
 		options.LabelSelector += "," + cliqueLabel + "=" + clique
@@ -55,7 +36,7 @@ func (w *Writer) Reboots(ctx context.Context, clique string) (all []Reboot, err 
 		return nil, err
 	}
 	for i := range leases.Items {
-		entries, err := annotation[[]Reboot](&leases.Items[i], rebootsKey)
+		entries, err := annotation[[]gate.Reboot](&leases.Items[i], rebootsKey)
 		if err != nil {
 			return nil, err
 		}
@@ -65,39 +46,39 @@ func (w *Writer) Reboots(ctx context.Context, clique string) (all []Reboot, err 
 }
 
 // Recorded finds a run's entry for a node.
-func (w *Writer) Recorded(ctx context.Context, node string, holder api.Holder) (_ Reboot, found bool, err error) {
+func (w *Writer) Recorded(ctx context.Context, node string, holder api.Holder) (_ gate.Reboot, found bool, err error) {
 	lease, err := w.leases().Get(ctx, recordName(node), metav1.GetOptions{})
 	if err != nil {
-		return Reboot{}, false, ignore(err, apierrors.IsNotFound)
+		return gate.Reboot{}, false, ignore(err, apierrors.IsNotFound)
 	}
-	entries, err := annotation[[]Reboot](lease, rebootsKey)
+	entries, err := annotation[[]gate.Reboot](lease, rebootsKey)
 	if i := indexOf(entries, holder); i >= 0 {
 		return entries[i], true, nil
 	}
-	return Reboot{}, false, err
+	return gate.Reboot{}, false, err
 }
 
 // Claim writes an entry, and so wins the right to send one request. It loses
 // to an entry of the same run, and to one whose reboot of the same boot may
 // still be under way; it then returns that entry.
-func (w *Writer) Claim(ctx context.Context, entry Reboot) (rival Reboot, won bool, err error) {
-	err = w.editRecord(ctx, entry.Node, func(entries []Reboot) ([]Reboot, bool) {
+func (w *Writer) Claim(ctx context.Context, entry gate.Reboot) (rival gate.Reboot, won bool, err error) {
+	err = w.editRecord(ctx, entry.Node, func(entries []gate.Reboot) ([]gate.Reboot, bool) {
 		i := indexOf(entries, entry.Holder)
 		if i < 0 {
-			i = slices.IndexFunc(entries, func(e Reboot) bool { return e.BootID == entry.BootID && entry.At.Before(e.BlocksUntil) })
+			i = slices.IndexFunc(entries, func(e gate.Reboot) bool { return e.BootID == entry.BootID && entry.At.Before(e.BlocksUntil) })
 		}
 		if won = i < 0; !won {
 			rival = entries[i]
 			return nil, false
 		}
-		return append(slices.DeleteFunc(entries, func(e Reboot) bool { return entry.At.After(e.KeepUntil) }), entry), true
+		return append(slices.DeleteFunc(entries, func(e gate.Reboot) bool { return entry.At.After(e.KeepUntil) }), entry), true
 	})
 	return rival, won && err == nil, err
 }
 
 // Amend changes a run's entry, if it has one.
-func (w *Writer) Amend(ctx context.Context, node string, holder api.Holder, change func(*Reboot)) error {
-	return w.editRecord(ctx, node, func(entries []Reboot) ([]Reboot, bool) {
+func (w *Writer) Amend(ctx context.Context, node string, holder api.Holder, change func(*gate.Reboot)) error {
+	return w.editRecord(ctx, node, func(entries []gate.Reboot) ([]gate.Reboot, bool) {
 		i := indexOf(entries, holder)
 		if i >= 0 {
 			change(&entries[i])
@@ -108,8 +89,8 @@ func (w *Writer) Amend(ctx context.Context, node string, holder api.Holder, chan
 
 // Withdraw removes an entry whose request is known to have rebooted nothing.
 // It takes that very entry, so that no attempt can withdraw another's.
-func (w *Writer) Withdraw(ctx context.Context, entry Reboot) error {
-	return w.editRecord(ctx, entry.Node, func(entries []Reboot) ([]Reboot, bool) {
+func (w *Writer) Withdraw(ctx context.Context, entry gate.Reboot) error {
+	return w.editRecord(ctx, entry.Node, func(entries []gate.Reboot) ([]gate.Reboot, bool) {
 		i := indexOf(entries, entry.Holder)
 		if i < 0 || !entries[i].At.Equal(entry.At) {
 			return nil, false
@@ -118,15 +99,13 @@ func (w *Writer) Withdraw(ctx context.Context, entry Reboot) error {
 	})
 }
 
-// indexOf goes by the token alone: a campaign reboots a node once, whichever
-// rack it takes the node to be in.
-func indexOf(entries []Reboot, holder api.Holder) int {
-	return slices.IndexFunc(entries, func(e Reboot) bool { return e.Holder.Token == holder.Token })
+func indexOf(entries []gate.Reboot, holder api.Holder) int {
+	return slices.IndexFunc(entries, func(e gate.Reboot) bool { return e.By(holder) })
 }
 
-func (w *Writer) editRecord(ctx context.Context, node string, edit func([]Reboot) (edited []Reboot, write bool)) error {
+func (w *Writer) editRecord(ctx context.Context, node string, edit func([]gate.Reboot) (edited []gate.Reboot, write bool)) error {
 	return w.swap(ctx, recordName(node), func(lease *coordinationv1.Lease) (bool, error) {
-		entries, err := annotation[[]Reboot](lease, rebootsKey)
+		entries, err := annotation[[]gate.Reboot](lease, rebootsKey)
 		if err != nil {
 			return false, err
 		}

@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/cluster"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // Leftover is something that a dead run left in the cluster.
@@ -34,16 +36,16 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 	if err != nil {
 		return nil, err
 	}
-	var live, stale []Lock
+	var live, stale []gate.Lock
 	for _, lock := range locks {
-		if lock.Expired() || dead(lock.Holder) {
+		if lock.Expired(time.Now()) || dead(lock.Holder) {
 			stale = append(stale, lock)
 		} else {
 			live = append(live, lock)
 		}
 	}
 	for _, p := range probes {
-		if !slices.ContainsFunc(live, func(l Lock) bool { return l.Holder == p.Holder }) {
+		if !slices.ContainsFunc(live, func(l gate.Lock) bool { return l.Holder == p.Holder }) {
 			all = append(all, Leftover{"the probe " + p.Domain.Path(), p.Holder, func(ctx context.Context) error { return w.confiscate(ctx, p) }})
 		}
 	}
@@ -54,7 +56,7 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 	all = append(all, windows...)
 	for _, lock := range stale {
 		all = append(all, Leftover{"the lock on clique " + lock.Clique, lock.Holder, func(ctx context.Context) error {
-			return w.releaseIf(ctx, lock.Clique, func(held Lock) bool { return held == lock })
+			return w.releaseIf(ctx, lock.Clique, func(held gate.Lock) bool { return held == lock })
 		}})
 	}
 	return all, nil
@@ -66,7 +68,7 @@ func (w *Writer) confiscate(ctx context.Context, p Probe) error {
 	reboots, err := w.Reboots(ctx, "")
 	for _, reboot := range reboots {
 		if reboot.Holder == p.Holder && !reboot.Closed && err == nil {
-			err = w.Amend(ctx, reboot.Node, p.Holder, func(r *Reboot) { r.Closed = true })
+			err = w.Amend(ctx, reboot.Node, p.Holder, func(r *gate.Reboot) { r.Closed = true })
 		}
 	}
 	if err != nil {
@@ -119,7 +121,7 @@ func (w *Writer) probes(ctx context.Context) (all []Probe, err error) {
 		halves = append(halves, &domains.Items[i])
 	}
 	for _, half := range halves {
-		p := Probe{Domain: judge.Ref{Kind: judge.KindDomain, Namespace: half.GetNamespace(), Name: half.GetName()}}
+		p := Probe{Domain: kube.Ref{Kind: kube.KindDomain, Namespace: half.GetNamespace(), Name: half.GetName()}}
 		// A probe whose holder cannot be read belongs to no live run.
 		p.Holder, _ = annotation[api.Holder](half, holderKey)
 		if !slices.ContainsFunc(all, func(known Probe) bool { return known.Domain == p.Domain }) {

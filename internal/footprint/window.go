@@ -12,49 +12,44 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/cluster"
-	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/maintenance"
+	"github.com/rejoin/rejoin/internal/phrase"
 )
-
-// Window is one holder's wish to keep remediators off some nodes.
-type Window struct {
-	Holder  api.Holder
-	Marks   []judge.Mark
-	Expires time.Time
-}
 
 // Mark adds a window to each node that exists, and returns those nodes as it
 // found them. Joined says that they came after the window opened.
-func (w *Writer) Mark(ctx context.Context, window Window, names []string, joined bool) ([]judge.Node, error) {
-	found := make([]judge.Node, len(names))
+func (w *Writer) Mark(ctx context.Context, window maintenance.Window, names []string, joined bool) ([]kube.Node, error) {
+	found := make([]kube.Node, len(names))
 	err := w.patchNodes(ctx, names, func(i int, p *nodePatch, m marking) error {
 		found[i] = cluster.NodeOf(p.node)
 		if m.indexOf(window.Holder) < 0 {
-			before := found[i].Health()
+			before := maintenance.HealthOf(found[i])
 			if joined {
-				before = judge.Health{Joined: true}
+				before = maintenance.Health{Joined: true}
 			}
 			m.Holds = append(m.Holds, Hold{Holder: window.Holder, Before: before})
 		}
 		if hold := &m.Holds[m.indexOf(window.Holder)]; hold.Expires.Before(window.Expires) {
 			hold.Expires = window.Expires.UTC()
 		}
-		for _, mark := range window.Marks {
+		for _, mark := range window.Protection.Marks {
 			p.place(&m, mark)
 		}
 		return p.record(m)
 	})
-	return slices.DeleteFunc(found, func(n judge.Node) bool { return n.Name == "" }), err
+	return slices.DeleteFunc(found, func(n kube.Node) bool { return n.Name == "" }), err
 }
 
 // Prolong keeps a window until its Expires at least. It returns the nodes on
 // which the window, or any of its marks, has been lost.
-func (w *Writer) Prolong(ctx context.Context, window Window, names []string) (lost []string, err error) {
+func (w *Writer) Prolong(ctx context.Context, window maintenance.Window, names []string) (lost []string, err error) {
 	// A little more than was asked for spares the next tray a write to every member.
 	const slack = 10 * time.Minute
 	lost = slices.Clone(names)
 	err = w.patchNodes(ctx, names, func(i int, p *nodePatch, m marking) error {
 		own := m.indexOf(window.Holder)
-		if lost[i] = names[i]; own < 0 || slices.ContainsFunc(window.Marks, func(mark judge.Mark) bool { return !p.shows(mark) }) {
+		if lost[i] = names[i]; own < 0 || slices.ContainsFunc(window.Protection.Marks, func(mark maintenance.Mark) bool { return !p.shows(mark) }) {
 			return nil
 		}
 		if lost[i] = ""; m.Holds[own].Expires.After(window.Expires) {
@@ -76,7 +71,7 @@ func (w *Writer) Unmark(ctx context.Context, holder api.Holder) error {
 	var names []string
 	for _, n := range nodes {
 		// By the text, so that a damaged annotation of ours is reported.
-		if strings.Contains(n.Annotations[judge.WindowKey], holder.Token) {
+		if strings.Contains(n.Annotations[maintenance.WindowKey], holder.Token) {
 			names = append(names, n.Name)
 		}
 	}
@@ -112,8 +107,8 @@ func (w *Writer) patchNodes(ctx context.Context, names []string, edit func(i int
 	return group.Wait()
 }
 
-func (w *Writer) marked(ctx context.Context) (all []judge.Node, err error) {
-	nodes, err := w.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: judge.WindowKey})
+func (w *Writer) marked(ctx context.Context) (all []kube.Node, err error) {
+	nodes, err := w.typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: maintenance.WindowKey})
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +119,11 @@ func (w *Writer) marked(ctx context.Context) (all []judge.Node, err error) {
 }
 
 // Coverage sorts nodes into those that a holder's window covers and the rest.
-func Coverage(nodes []judge.Node, holder api.Holder) (covered []judge.Covered, bare []string) {
+func Coverage(nodes []kube.Node, holder api.Holder) (covered []maintenance.Covered, bare []string) {
 	for _, n := range nodes {
 		m, _ := readMarking(n.Name, n.Annotations) // a damaged one covers nothing
 		if i := m.indexOf(holder); i >= 0 {
-			covered = append(covered, judge.Covered{Node: n, Before: m.Holds[i].Before})
+			covered = append(covered, maintenance.Covered{Node: n, Before: m.Holds[i].Before})
 		} else {
 			bare = append(bare, n.Name)
 		}
@@ -166,17 +161,17 @@ func (w *Writer) StaleWindows(ctx context.Context, dead func(api.Holder) bool) (
 	return all, nil
 }
 
-func (w *Writer) staleWindow(holder api.Holder, covered []judge.Covered, leaving func(Hold) bool) Leftover {
+func (w *Writer) staleWindow(holder api.Holder, covered []maintenance.Covered, leaving func(Hold) bool) Leftover {
 	var names, ailments []string
 	for _, n := range covered {
 		names = append(names, n.Name)
 	}
-	for _, ailment := range judge.Unhealthy(covered, false) {
+	for _, ailment := range maintenance.Unhealthy(covered, false) {
 		ailments = append(ailments, ailment.String())
 	}
-	what := "the window marks on " + judge.Several(names)
+	what := "the window marks on " + phrase.List(names)
 	if len(ailments) > 0 {
-		what += " (" + judge.Several(ailments) + ")"
+		what += " (" + phrase.List(ailments) + ")"
 	}
 	return Leftover{What: what, Holder: holder, Remove: func(ctx context.Context) error { return w.unmark(ctx, names, leaving) }}
 }

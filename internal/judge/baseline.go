@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Subject says what is under test, and by which rules.
@@ -12,20 +14,21 @@ type Subject struct {
 	Clique  string   `json:"clique"`
 	Members []string `json:"members"`
 	Driver  Install  `json:"driver"`
-	Domain  Ref      `json:"domain"`
+	Domain  kube.Ref `json:"domain"`
 	// Owners lead from the workload's pod up to its top owner.
-	Owners   []Ref        `json:"owners"`
+	Owners   []kube.Ref   `json:"owners"`
 	Timeouts api.Timeouts `json:"timeouts"`
 	// Automatic names the site's own field managers that are not people.
 	Automatic []string `json:"automatic,omitempty"`
 	// HostDigest is the contract that the host must be qualified against, if any.
 	HostDigest string `json:"host_digest,omitempty"`
+	Test       Test   `json:"test,omitzero"`
 }
 
 // Workload is the top owner of the pod that has to come back.
-func (s Subject) Workload() Ref {
+func (s Subject) Workload() kube.Ref {
 	if len(s.Owners) == 0 {
-		return Ref{}
+		return kube.Ref{}
 	}
 	return s.Owners[len(s.Owners)-1]
 }
@@ -37,13 +40,13 @@ type Baseline struct {
 	BootID    string            `json:"boot_id"`
 	PeerBoots map[string]string `json:"peer_boots"`
 	// Outsiders are members of an adopted domain that sit in other cliques.
-	Outsiders    []string   `json:"outsiders,omitempty"`
-	Taints       []Taint    `json:"taints,omitempty"`
-	DomainBefore api.Domain `json:"domain_before"`
+	Outsiders    []string     `json:"outsiders,omitempty"`
+	Taints       []kube.Taint `json:"taints,omitempty"`
+	DomainBefore api.Domain   `json:"domain_before"`
 	// Watched are the objects that nobody may restart or recreate by hand.
-	Watched    []Ref   `json:"watched"`
-	HasFeature bool    `json:"has_feature,omitempty"`
-	Machine    Machine `json:"machine"`
+	Watched    []kube.Ref `json:"watched"`
+	HasFeature bool       `json:"has_feature,omitempty"`
+	Machine    Machine    `json:"machine"`
 	// PastBoots are the boot IDs that the node's Events told of.
 	PastBoots []string `json:"past_boots,omitempty"`
 }
@@ -60,12 +63,12 @@ type Machine struct {
 
 // Capture opens the ledger of a run. If the finding does not hold, the
 // workload is not really ready, and a reboot would prove nothing.
-func Capture(subject Subject, now Snapshot, at time.Time) (Ledger, Finding) {
-	node, ok := now.node(subject.Node)
+func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding) {
+	node, ok := now.Node(subject.Node)
 	if !ok || node.BootID == "" || !node.Ready {
 		return Ledger{}, unmet(api.NodeNotReady, "%s is not Ready", subject.Node)
 	}
-	domain, ok := named(now.Domains, subject.Domain)
+	domain, ok := kube.Named(now.Domains, subject.Domain)
 	if !ok {
 		return Ledger{}, unmet(api.DomainNotFormed, "%s does not exist", subject.Domain)
 	}
@@ -90,20 +93,20 @@ func Capture(subject Subject, now Snapshot, at time.Time) (Ledger, Finding) {
 	return l, ready
 }
 
-func baseline(subject Subject, node Node, domain Domain, now Snapshot, at time.Time) Baseline {
+func baseline(subject Subject, node kube.Node, domain kube.Domain, now kube.Snapshot, at time.Time) Baseline {
 	b := Baseline{
 		Subject:      subject,
 		At:           at,
 		BootID:       node.BootID,
 		PeerBoots:    map[string]string{},
-		Taints:       filter(node.Taints, func(t Taint) bool { return !t.Builtin() }),
+		Taints:       seq.Filter(node.Taints, func(t kube.Taint) bool { return !t.Builtin() }),
 		DomainBefore: api.Domain{UID: domain.UID},
 		HasFeature:   len(now.Features) > 0,
 		Machine:      machine(node, now.Slices),
-		PastBoots:    bootsTold(now.Events, node.ref()),
+		PastBoots:    bootsTold(now.Events, node.Ref()),
 	}
 	for _, name := range subject.Members {
-		if peer, ok := now.node(name); ok && name != subject.Node {
+		if peer, ok := now.Node(name); ok && name != subject.Node {
 			b.PeerBoots[name] = peer.BootID
 			if peer.Clique() != subject.Clique {
 				b.Outsiders = append(b.Outsiders, name)
@@ -115,7 +118,7 @@ func baseline(subject Subject, node Node, domain Domain, now Snapshot, at time.T
 
 // rootCause explains a domain that is not ready by its daemon, if that is missing.
 func (s scene) rootCause(domain Finding) Finding {
-	if daemon := s.daemonRescheduled(); domain.Component == domainDaemon.title {
+	if daemon := s.daemonRescheduled(); domain.Component == kube.DomainDaemon.Title {
 		daemon.Evidence = daemon.message()
 		return daemon
 	}
@@ -123,7 +126,7 @@ func (s scene) rootCause(domain Finding) Finding {
 	return domain
 }
 
-func machine(n Node, published []Slice) Machine {
+func machine(n kube.Node, published []kube.Slice) Machine {
 	m := Machine{UID: n.UID, Kernel: n.Kernel, GPUDriver: n.GPUDriver(), GPUs: n.GPUs, Devices: map[string]int{}}
 	for _, slice := range published {
 		m.Devices[slice.Driver] += slice.Devices

@@ -1,9 +1,11 @@
 package judge
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // followBoots keeps apart what each boot has produced.
@@ -14,33 +16,16 @@ func (l *Ledger) followBoots(o Observation) {
 		if l.Rebooted() {
 			l.noteReboot(s.Node, l.CurrentBoot, id)
 		}
-		l.CurrentBoot, l.Old, l.Current = id, appendNew(l.Old, l.Current...), nil
+		l.CurrentBoot, l.Old, l.Current = id, seq.AppendNew(l.Old, l.Current...), nil
 		if o.Gap != nil {
 			l.retireUnwatched(s, o)
 		}
 	}
-	l.Current = appendNew(l.Current, filter(s.products(), func(p Fingerprint) bool { return !slices.Contains(l.Old, p) })...)
-
-	// A boot that came and went while nobody watched has left only its Event.
-	told := filter(bootsTold(o.Events, s.nodeRef()), func(id string) bool { return id != s.BootID && !slices.Contains(s.PastBoots, id) })
-	if len(told) > 1 {
-		l.noteReboot(s.Node, told[0], told[1])
-	}
-	for _, peer := range o.Nodes {
-		if was := s.PeerBoots[peer.Name]; was != "" && peer.BootID != "" && peer.BootID != was {
-			l.noteReboot(peer.Name, was, peer.BootID)
-		}
-	}
+	l.Current = seq.AppendNew(l.Current, seq.Filter(s.products(), func(p Fingerprint) bool { return !slices.Contains(l.Old, p) })...)
 }
 
-func (l *Ledger) noteReboot(node, from, to string) {
-	if len(l.Reboots) < maxNotes {
-		l.Reboots = appendNew(l.Reboots, fmt.Sprintf("%s booted unasked: boot ID %s became %s", node, short(from), short(to)))
-	}
-}
-
-// bootID is the boot that a kubelet's Rebooted event tells of, if e is one.
-func (e Event) bootID() string {
+// bootOf is the boot that a kubelet's Rebooted event tells of, if e is one.
+func bootOf(e kube.Event) string {
 	if _, id, ok := strings.Cut(e.Message, "boot id: "); ok && e.Reason == "Rebooted" {
 		return strings.TrimSpace(id)
 	}
@@ -48,11 +33,11 @@ func (e Event) bootID() string {
 }
 
 // bootsTold lists the boots that a node's Events tell of, oldest first.
-func bootsTold(events []Event, node Ref) (ids []string) {
-	events = filter(events, func(e Event) bool { return e.About == node && e.bootID() != "" })
-	slices.SortStableFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
+func bootsTold(events []kube.Event, node kube.Ref) (ids []string) {
+	events = seq.Filter(events, func(e kube.Event) bool { return e.About == node && bootOf(e) != "" })
+	slices.SortStableFunc(events, func(a, b kube.Event) int { return a.At.Compare(b.At) })
 	for _, e := range events {
-		ids = appendNew(ids, e.bootID())
+		ids = seq.AppendNew(ids, bootOf(e))
 	}
 	return ids
 }

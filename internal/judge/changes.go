@@ -6,16 +6,18 @@ import (
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/phrase"
 )
 
 // changes lists what else is different on the node.
 func (l Ledger) changes(s scene) (all []api.Warning) {
-	if !s.rebootConfirmed().Holds {
+	if !s.newBoot().Holds {
 		return nil
 	}
 	differs := func(what, before, after string) {
 		if before != after && before != "" && after != "" {
-			all = append(all, api.Warning{Code: api.WarnNodeChanged, Message: clip(fmt.Sprintf("the %s was %s and is now %s", what, before, after))})
+			all = append(all, api.Warning{Code: api.WarnNodeChanged, Message: phrase.Clip(fmt.Sprintf("the %s was %s and is now %s", what, before, after))})
 		}
 	}
 	before, after := s.Machine, machine(s.node, s.now.Slices)
@@ -25,12 +27,12 @@ func (l Ledger) changes(s scene) (all []api.Warning) {
 	for _, driver := range slices.Sorted(maps.Keys(before.Devices)) {
 		differs("number of devices of "+driver, fmt.Sprint(before.Devices[driver]), fmt.Sprint(after.Devices[driver]))
 	}
-	if _, plugin, ok := kubeletPlugin.on(s.now.Pods); ok {
+	if _, plugin, ok := kube.KubeletPlugin.On(s.now.Pods); ok {
 		differs("DRA driver's image", s.Driver.Image, plugin.Image)
 	}
 	for _, tracked := range l.Pods {
-		if pod, ok := named(s.now.Pods, tracked.Ref); ok && pod.restarts() > tracked.Restarts {
-			all = append(all, api.Warning{Code: api.WarnRestarts, Message: fmt.Sprintf("%s has more restarts than the reboot explains: %d", pod.Ref, pod.restarts()-tracked.Restarts)})
+		if pod, ok := kube.Named(s.now.Pods, tracked.Ref); ok && pod.Restarts() > tracked.Restarts {
+			all = append(all, api.Warning{Code: api.WarnRestarts, Message: fmt.Sprintf("%s has more restarts than the reboot explains: %d", pod.Ref, pod.Restarts()-tracked.Restarts)})
 		}
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // A step is one named event of a recovery.
@@ -58,7 +59,7 @@ func boots(w *world) {
 	w.boot++
 	n := w.node()
 	n.BootID, n.Ready, w.Slices, w.bootedAt = fmt.Sprint("n1-boot-", w.boot), false, nil, w.nodeClock()
-	w.Events = append(w.Events, Event{n.ref(), "Rebooted", "Node n1 has been rebooted, boot id: " + n.BootID, w.nodeClock()})
+	w.Events = append(w.Events, kube.Event{About: n.Ref(), Reason: "Rebooted", Message: "Node n1 has been rebooted, boot id: " + n.BootID, At: w.nodeClock()})
 }
 
 func dropsEvents(w *world) { w.Events = nil }
@@ -71,7 +72,7 @@ func starts(name string) event {
 		c := p.Containers[0]
 		c.ID, c.Running, c.Ready, c.StartedAt, c.Waiting, c.State = w.newID(name), true, true, w.nodeClock(), "", "running"
 		c.Restarts++
-		p.Containers, p.Ready, p.ReadySince, p.IP = []Container{c}, true, w.nodeClock(), w.address()
+		p.Containers, p.Ready, p.ReadySince, p.IP = []kube.Container{c}, true, w.nodeClock(), w.address()
 	}
 }
 
@@ -80,21 +81,21 @@ func crashes(name string) event {
 		p := w.pod(name)
 		c := p.Containers[0]
 		c.Running, c.Ready, c.Waiting, c.State = false, false, "CrashLoopBackOff", "waiting, CrashLoopBackOff, last exit code 1"
-		p.Containers, p.Ready = []Container{c}, false
-		w.Events = append(w.Events, Event{p.Ref, "BackOff", "Back-off restarting failed container", w.nodeClock()})
+		p.Containers, p.Ready = []kube.Container{c}, false
+		w.Events = append(w.Events, kube.Event{About: p.Ref, Reason: "BackOff", Message: "Back-off restarting failed container", At: w.nodeClock()})
 	}
 }
 
 func publishesSlice(w *world) {
-	w.Slices = []Slice{{Meta{UID: w.newID("slice"), Created: w.now}, DomainDriver, 2}}
+	w.Slices = []kube.Slice{{Meta: kube.Meta{UID: w.newID("slice"), Created: w.now}, Driver: kube.DomainDriver, Devices: 2}}
 }
 
-func stamps(w *world) { labelled("nfd-master", stampLabel, fmt.Sprint(w.nodeClock().Unix()))(w) }
+func stamps(w *world) { labelled("nfd-master", kube.StampLabel, fmt.Sprint(w.nodeClock().Unix()))(w) }
 
-func updatesEntry(w *world) { entry(0, func(e *Entry) { e.IP = w.address() })(w) }
+func updatesEntry(w *world) { entry(0, func(e *kube.Entry) { e.IP = w.address() })(w) }
 
 // entry edits a member's line in the domain's status and in its clique object.
-func entry(member int, edit func(*Entry)) event {
+func entry(member int, edit func(*kube.Entry)) event {
 	return func(w *world) {
 		edit(&w.domain().Entries[member])
 		w.domain().StatusAt = w.now
@@ -105,7 +106,9 @@ func entry(member int, edit func(*Entry)) event {
 }
 
 func labelled(manager, key, value string) event {
-	return func(w *world) { w.node().Labels[key], w.node().Writes.Labels[key] = value, []Write{{manager, w.now}} }
+	return func(w *world) {
+		w.node().Labels[key], w.node().Writes.Labels[key] = value, []kube.Write{{Manager: manager, At: w.now}}
+	}
 }
 
 func unlabelled(key string) event {
@@ -117,7 +120,7 @@ func unlabelled(key string) event {
 
 func cordoned(manager string) event {
 	return func(w *world) {
-		w.node().Unschedulable, w.node().Writes.Unschedulable = true, []Write{{manager, w.now}}
+		w.node().Unschedulable, w.node().Writes.Unschedulable = true, []kube.Write{{Manager: manager, At: w.now}}
 	}
 }
 
@@ -125,7 +128,7 @@ func uncordoned(w *world) { w.node().Unschedulable, w.node().Writes.Unschedulabl
 
 func tainted(manager, key string) event {
 	return func(w *world) {
-		w.node().Taints, w.node().Writes.Taints = []Taint{{key, "NoSchedule"}}, []Write{{manager, w.now}}
+		w.node().Taints, w.node().Writes.Taints = []kube.Taint{{Key: key, Effect: "NoSchedule"}}, []kube.Write{{Manager: manager, At: w.now}}
 	}
 }
 
@@ -136,7 +139,7 @@ func rolledOut(manager, name string) event {
 	return func(w *world) {
 		c := w.controller(name)
 		c.Generation++
-		c.Revision, c.SpecWrites = w.newID("revision"), append(c.SpecWrites, Write{manager, w.now})
+		c.Revision, c.SpecWrites = w.newID("revision"), append(c.SpecWrites, kube.Write{Manager: manager, At: w.now})
 	}
 }
 
@@ -149,19 +152,19 @@ func replaced(name string) event {
 	}
 }
 
-func recreated(manager string, pick func(*world) *Meta) event {
+func recreated(manager string, pick func(*world) *kube.Meta) event {
 	return func(w *world) {
 		m := pick(w)
-		m.UID, m.SpecWrites = w.newID(m.Name), []Write{{manager, w.now}}
+		m.UID, m.SpecWrites = w.newID(m.Name), []kube.Write{{Manager: manager, At: w.now}}
 	}
 }
 
 // rebuilt replaces the domain, and has the claim and the daemon follow.
 func rebuilt(manager string) event {
 	return func(w *world) {
-		recreated(manager, func(w *world) *Meta { return &w.domain().Meta })(w)
+		recreated(manager, func(w *world) *kube.Meta { return &w.domain().Meta })(w)
 		uid := w.domain().UID
-		w.Claims[0].DomainUID, w.pod(daemon).Labels[DomainLabel], w.Cliques[0].Name = uid, uid, uid+"."+clique
+		w.Claims[0].DomainUID, w.pod(daemon).Labels[kube.DomainLabel], w.Cliques[0].Name = uid, uid, uid+"."+clique
 	}
 }
 
@@ -170,14 +173,14 @@ func rebuilt(manager string) event {
 func driverPublishes(w *world) { w.subject.Driver.Publisher = api.Driver }
 
 func noTimestamp(w *world) {
-	unlabelled(stampLabel)(w)
-	w.subject.Driver.Indirect, w.Features = true, []Feature{{Clique: clique}}
+	unlabelled(kube.StampLabel)(w)
+	w.subject.Driver.Indirect, w.Features = true, []kube.Feature{{Clique: clique}}
 }
 
 // oldDriver has no clique objects, and daemons that do not label their pods.
 func oldDriver(w *world) {
 	w.Cliques = nil
-	delete(w.pod(daemon).Labels, daemonCliqueLabel)
+	delete(w.pod(daemon).Labels, kube.DaemonCliqueLabel)
 }
 
 func skewed(d time.Duration) event { return func(w *world) { w.skew = d } }

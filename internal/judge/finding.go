@@ -1,12 +1,17 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/phrase"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Finding says whether a stage holds, and on what evidence. The zero Finding
@@ -46,8 +51,8 @@ func (f Finding) dated(onNode, written time.Time) Finding {
 }
 
 // blames points the finding at a component, and at the object that shows it.
-func (f Finding) blames(component string, object Ref, state string) Finding {
-	f.Component, f.LastState = component, clip(state)
+func (f Finding) blames(component string, object kube.Ref, state string) Finding {
+	f.Component, f.LastState = component, phrase.Clip(state)
 	f.Command = "kubectl describe " + strings.ToLower(object.Kind) + " " + object.Name
 	if object.Namespace != "" {
 		f.Command += " -n " + object.Namespace
@@ -55,9 +60,9 @@ func (f Finding) blames(component string, object Ref, state string) Finding {
 	return f
 }
 
-func (f Finding) blamesPod(component string, pod Pod, events []Event) Finding {
-	f = f.blames(component, pod.Ref, pod.state())
-	f.Events, f.Cause = recent(events, pod.Ref), clip(pod.waiting())
+func (f Finding) blamesPod(component string, pod kube.Pod, events []kube.Event) Finding {
+	f = f.blames(component, pod.Ref, pod.State())
+	f.Events, f.Cause = recent(events, pod.Ref), phrase.Clip(pod.Waiting())
 	return f
 }
 
@@ -76,47 +81,20 @@ func (f Finding) blamesAbsent(component, node string) Finding {
 }
 
 // recent returns the last few distinct events about an object.
-func recent(events []Event, about Ref) (lines []string) {
-	events = filter(events, func(e Event) bool { return e.About == about })
-	slices.SortStableFunc(events, func(a, b Event) int { return a.At.Compare(b.At) })
+func recent(events []kube.Event, about kube.Ref) (lines []string) {
+	events = seq.Filter(events, func(e kube.Event) bool { return e.About == about })
+	slices.SortStableFunc(events, func(a, b kube.Event) int { return a.At.Compare(b.At) })
 	for _, e := range events {
-		lines = appendNew(lines, clip(e.Reason+": "+e.Message))
+		lines = seq.AppendNew(lines, phrase.Clip(e.Reason+": "+e.Message))
 	}
 	return lines[max(0, len(lines)-3):]
 }
 
-// clip bounds text from the cluster, which ends up in workflow histories.
-func clip(text string) string {
-	const limit = 400
-	if len(text) <= limit {
-		return text
+// Blocks words a domain that is not ready before the reboot, as what stops the run.
+func (f Finding) Blocks(what string) api.Finding {
+	reason := api.DomainNotFormed
+	if f.Reason == api.NodeNotReady {
+		reason = f.Reason
 	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
-// short abbreviates a boot ID, UID or container ID.
-func short(id string) string {
-	if _, bare, ok := strings.Cut(id, "://"); ok {
-		id = bare
-	}
-	if len(id) <= 12 {
-		return id
-	}
-	return id[:8] + "…"
-}
-
-// list names a few things and counts the rest.
-func list(names []string) string {
-	const shown = 8
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
-
-func texts[T fmt.Stringer](items []T) (out []string) {
-	for _, item := range items {
-		out = append(out, item.String())
-	}
-	return out
+	return finding.New(reason, cmp.Or(f.Command, "kubectl get computedomains -A"), "%s", strings.Join(append([]string{what + ": " + f.Evidence}, f.Events...), "; "))
 }

@@ -3,6 +3,9 @@ package judge
 import (
 	"slices"
 	"time"
+
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // stampError bounds how wrong a corrected timestamp can be: both it and the
@@ -66,8 +69,8 @@ func (o Observation) inFuture(t time.Time) bool { return t.After(o.At.Add(stampL
 // present boot. Its Rebooted event is proof. Events get dropped, though, and
 // the end of its last silence may have come later than the boot.
 func (l Ledger) bootMark(s scene, gap Gap) (mark time.Time, proven bool) {
-	if e, ok := first(s.now.Events, func(e Event) bool {
-		return e.About == s.nodeRef() && e.bootID() == s.node.BootID
+	if e, ok := seq.First(s.now.Events, func(e kube.Event) bool {
+		return e.About == s.nodeRef() && bootOf(e) == s.node.BootID
 	}); ok && !e.At.IsZero() {
 		return e.At, true
 	}
@@ -79,7 +82,7 @@ func (l Ledger) bootMark(s scene, gap Gap) (mark time.Time, proven bool) {
 
 // bootMoment dates the new boot ID.
 func (l Ledger) bootMoment(s scene, o Observation) Moment {
-	if o.Gap == nil || !s.rebootConfirmed().Holds {
+	if o.Gap == nil || !s.newBoot().Holds {
 		return exactly(o.At)
 	}
 	if mark, _ := l.bootMark(s, *o.Gap); !mark.IsZero() {
@@ -88,7 +91,7 @@ func (l Ledger) bootMoment(s scene, o Observation) Moment {
 	// The boot came some time before its first container.
 	m := l.when(o, dates{})
 	for _, p := range o.Pods {
-		for _, c := range filter(p.Containers, s.runsAnew) {
+		for _, c := range seq.Filter(p.Containers, s.runsAnew) {
 			if started := l.when(o, dates{onNode: c.StartedAt}); started.Latest.Before(m.Latest) {
 				m.At, m.Latest = started.At, started.Latest
 			}
@@ -105,7 +108,7 @@ func (l *Ledger) retireUnwatched(s scene, o Observation) {
 	}
 	retire := func(id string, proven bool) {
 		l.Murky = l.Murky || !proven && !slices.Contains(l.Old, fingerprint(id))
-		l.Old = appendNew(l.Old, fingerprint(id))
+		l.Old = seq.AppendNew(l.Old, fingerprint(id))
 	}
 	for _, p := range o.Pods {
 		for _, c := range p.Containers {
@@ -122,3 +125,7 @@ func (l *Ledger) retireUnwatched(s scene, o Observation) {
 		}
 	}
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 const cannotTell = "error evidence_unavailable"
@@ -23,16 +24,16 @@ func TestGapIsJudgedByTheObjectsOwnTimes(t *testing.T) {
 			}
 
 			got := missed(lateBy(workload, 5*time.Minute))
-			assert.Equal(t, pass, outcome(got), got.Message)
+			assert.Equal(t, pass, gist(got), got.Message)
 			assert.InDelta(t, 5*60+1, got.Stages.DomainReady.ElapsedSeconds, 0)
 			assert.Len(t, warned(got, api.WarnObservationGap), 1)
 
-			assert.Equal(t, noLabel, outcome(missed(lateBy("stamp", 16*time.Minute))))
-			assert.Equal(t, noDomain, outcome(missed(lateBy(workload, 31*time.Minute))))
-			assert.Equal(t, cannotTell+" -domain", outcome(missed(lateBy("entry", 31*time.Minute))), "the last write to a status may be about another member")
-			assert.Equal(t, notConfirmed, outcome(missed(append([]event{after(31 * time.Minute)}, recovers()...))))
-			assert.Equal(t, noDaemon, outcome(missed(recovers(daemon))))
-			assert.Equal(t, cannotTell+" -label", outcome(missed(lateBy("stamp", 15*time.Minute))), "too close to call")
+			assert.Equal(t, noLabel, gist(missed(lateBy("stamp", 16*time.Minute))))
+			assert.Equal(t, noDomain, gist(missed(lateBy(workload, 31*time.Minute))))
+			assert.Equal(t, cannotTell+" -domain", gist(missed(lateBy("entry", 31*time.Minute))), "the last write to a status may be about another member")
+			assert.Equal(t, notConfirmed, gist(missed(append([]event{after(31 * time.Minute)}, recovers()...))))
+			assert.Equal(t, noDaemon, gist(missed(recovers(daemon))))
+			assert.Equal(t, cannotTell+" -label", gist(missed(lateBy("stamp", 15*time.Minute))), "too close to call")
 		})
 	}
 }
@@ -41,35 +42,35 @@ func TestGapHidesNoOldContainer(t *testing.T) {
 	restarted := func(more ...event) []event {
 		return overnight(slices.Concat([]event{after(time.Minute), starts(daemon), after(time.Minute)}, more, recovers(daemon))...)
 	}
-	assert.Equal(t, noDaemon, outcome(rebooting(t).miss(restarted()...).verdict()))
+	assert.Equal(t, noDaemon, gist(rebooting(t).miss(restarted()...).verdict()))
 
 	reportsAgain := func(w *world) { w.node().ReportingSince = w.bootedAt }
 	got := rebooting(t).miss(append(restarted(), dropsEvents, reportsAgain)...).verdict()
-	assert.Equal(t, cannotTell+" -daemon -domain", outcome(got), "without the Event, nothing proves when the node booted")
+	assert.Equal(t, cannotTell+" -daemon -domain", gist(got), "without the Event, nothing proves when the node booted")
 
 	got = rebooting(t).miss(slices.Concat([]event{starts(daemon), skewed(-time.Hour)}, recovers(daemon))...).verdict()
-	assert.Equal(t, cannotTell+" -daemon -domain", outcome(got), "the boot has set the clock back")
+	assert.Equal(t, cannotTell+" -daemon -domain", gist(got), "the boot has set the clock back")
 }
 
 func TestGapHidesNoSecondBoot(t *testing.T) {
 	got := rebooting(t).miss(append(recovers(), recovers()...)...).verdict()
-	assert.Equal(t, "fail unexpected_reboot", outcome(got))
+	assert.Equal(t, "fail unexpected_reboot", gist(got))
 }
 
 func TestGapOverAQuickReboot(t *testing.T) {
 	stayedReady := func(w *world) { w.node().Ready = true }
 	got := rebooting(t).miss(overnight(append(recovers("ready"), stayedReady)...)...).verdict()
-	assert.Equal(t, pass, outcome(got), got.Message)
+	assert.Equal(t, pass, gist(got), got.Message)
 	assert.Equal(t, got.Stages.RebootConfirmed.At, got.Stages.NodeRegistered.At)
 }
 
 func TestWhatLeavesNoTimeCannotBeDatedInAGap(t *testing.T) {
 	w := rebooting(t).play(boots, cordoned("gpu-operator")).play(recovers("boot")...)
-	assert.Equal(t, cannotTell+" -node", outcome(w.miss(overnight(uncordoned)...).verdict()))
+	assert.Equal(t, cannotTell+" -node", gist(w.miss(overnight(uncordoned)...).verdict()))
 
-	inClique := func(id string) event { return func(w *world) { w.peer().Labels[CliqueLabel] = id } }
+	inClique := func(id string) event { return func(w *world) { w.peer().Labels[kube.CliqueLabel] = id } }
 	w = rebooting(t).play(append(amid(inClique("U.2")), after(time.Minute))...)
-	assert.Equal(t, cannotTell+" -label", outcome(w.miss(after(time.Hour), inClique(clique)).verdict()))
+	assert.Equal(t, cannotTell+" -label", gist(w.miss(after(time.Hour), inClique(clique)).verdict()))
 }
 
 func TestStampsFromOutsideTheGapProveNothing(t *testing.T) {
@@ -77,15 +78,15 @@ func TestStampsFromOutsideTheGapProveNothing(t *testing.T) {
 		w := rebooting(t).play(boots, turnsReady)
 		events := slices.Concat([]event{skewed(hidden), after(time.Hour)}, recovers("boot", "ready", discovery, "stamp", "entry"), []event{skewed(0)})
 		got := w.play(starts(discovery), stamps, updatesEntry, after(time.Minute)).miss(events...).verdict()
-		assert.Equal(t, cannotTell+" -daemon -domain", outcome(got), "a clock that was off by %s", hidden)
+		assert.Equal(t, cannotTell+" -daemon -domain", gist(got), "a clock that was off by %s", hidden)
 	}
 }
 
 func TestSettlingIsWatched(t *testing.T) {
 	w := rebooting(t).play(recovers()...).miss(after(time.Hour))
 	assert.False(t, w.ledger.Decided())
-	assert.Equal(t, pass, outcome(w.verdict()))
+	assert.Equal(t, pass, gist(w.verdict()))
 
 	w = rebooting(t).play(recovers()...).miss(after(time.Hour), starts(workload))
-	assert.Equal(t, noDomain, outcome(w.verdict()), "it lapsed unseen, and returned too late")
+	assert.Equal(t, noDomain, gist(w.verdict()), "it lapsed unseen, and returned too late")
 }

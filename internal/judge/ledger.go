@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Ledger is all that a run has learnt since its baseline. It is a value:
@@ -21,36 +23,30 @@ type Ledger struct {
 	WentDown    bool          `json:"went_down,omitempty"`
 	Old         []Fingerprint `json:"old,omitempty"`     // what earlier boots produced
 	Current     []Fingerprint `json:"current,omitempty"` // what this one has
-	Discovery   Run           `json:"discovery,omitzero"`
+	Discovery   Uptime        `json:"discovery,omitzero"`
 
 	Stages      map[api.Stage]Standing `json:"stages,omitempty"`
 	DomainAfter api.Domain             `json:"domain_after,omitzero"`
 	Reboots     []string               `json:"reboots,omitempty"` // that nobody asked for
 	Changes     []api.Warning          `json:"changes,omitempty"` // on the node, as they stand now
-
-	Traces      []Fingerprint      `json:"traces,omitempty"`
-	Signatures  []Fingerprint      `json:"signatures,omitempty"`
-	Taints      []Taint            `json:"taints,omitempty"` // new ones, other than Kubernetes' own
-	Pods        []TrackedPod       `json:"pods,omitempty"`
-	Deletions   []Deletion         `json:"deletions,omitempty"`
-	RebuiltAt   time.Time          `json:"rebuilt_at,omitzero"` // when the original domain began to go
-	Writes      []api.Intervention `json:"writes,omitempty"`
-	Unexplained []string           `json:"unexplained,omitempty"`
+	changeLog
 
 	Gaps []Interval `json:"gaps,omitempty"`
 	// Murky is true if a gap hides which boot a container belongs to.
 	Murky bool `json:"murky,omitempty"`
+	// Unjudged are the checks that some worker of the run could not follow.
+	Unjudged []api.Stage `json:"unjudged,omitempty"`
 }
 
-// Run is a container, and since when it has been seen running.
-type Run struct {
+// Uptime is a container, and since when it has been seen running.
+type Uptime struct {
 	Container Fingerprint `json:"container"`
 	Since     time.Time   `json:"since"`
 }
 
 // Observation is a snapshot and the time, on the worker's clock, at which it arrived.
 type Observation struct {
-	Snapshot
+	kube.Snapshot
 	At time.Time
 	// Gap is set if nobody has watched since the last observation.
 	Gap *Gap
@@ -59,7 +55,7 @@ type Observation struct {
 // Observe folds one observation into the ledger.
 func (l Ledger) Observe(o Observation) Ledger {
 	o.At = latest(o.At, l.SeenAt)
-	l.Stages = l.standings()
+	l.Stages, l.Unjudged = l.standings(), l.unjudged()
 	if o.Gap != nil {
 		l.Gaps = append(slices.Clip(l.Gaps[max(0, len(l.Gaps)-maxNotes):]), Interval{l.SeenAt, o.At})
 	}
@@ -67,9 +63,13 @@ func (l Ledger) Observe(o Observation) Ledger {
 	l.followDiscovery(o)
 
 	s := l.scene(o.Snapshot, o.At)
-	l.followStages(s, o)
-	l.followWrites(s)
-	l.followDeletions(s, o)
+	for _, c := range l.Baseline.checks() {
+		if c.holds != nil {
+			l.followCondition(c, s, o)
+		} else if c.follow != nil {
+			c.follow(&l, s, o)
+		}
+	}
 	l.DomainAfter, l.Changes = s.summary(), l.changes(s)
 	l.SeenAt = o.At
 	return l
@@ -87,9 +87,9 @@ func (l Ledger) standings() map[api.Stage]Standing {
 const maxNotes = 20
 
 func (l *Ledger) followDiscovery(o Observation) {
-	_, c, _ := featureDiscovery.on(o.Pods)
+	_, c, _ := kube.FeatureDiscovery.On(o.Pods)
 	if id := fingerprint(c.ID); c.Running && id != l.Discovery.Container {
-		l.Discovery = Run{id, l.when(o, dates{onNode: c.StartedAt}).Latest}
+		l.Discovery = Uptime{id, l.when(o, dates{onNode: c.StartedAt}).Latest}
 	}
 }
 
@@ -109,29 +109,21 @@ func (l Ledger) Absorb(other Ledger) Ledger {
 	if l.RequestedAt.IsZero() {
 		l.RequestedAt = other.RequestedAt
 	}
-	l.Old = appendNew(l.Old, other.Old...)
-	l.Reboots = appendNew(l.Reboots, other.Reboots...)
-	switch {
-	case l.CurrentBoot == other.CurrentBoot:
-		l.Current = appendNew(l.Current, other.Current...)
-	case !other.Rebooted():
-		l.Old = appendNew(l.Old, other.Current...)
-	case l.Rebooted() && len(l.Reboots) == 0:
-		l.noteReboot(l.Baseline.Node, other.CurrentBoot, l.CurrentBoot)
+	l.Old = seq.AppendNew(l.Old, other.Old...)
+	if l.CurrentBoot == other.CurrentBoot {
+		l.Current = seq.AppendNew(l.Current, other.Current...)
+	} else if !other.Rebooted() {
+		l.Old = seq.AppendNew(l.Old, other.Current...)
 	}
-	l.WentDown = l.WentDown || other.WentDown
-	for _, stage := range l.stages() {
-		if theirs := other.Stages[stage]; theirs.closed() && !theirs.Unsure && !l.Stages[stage].closed() {
+	l.WentDown, l.Unjudged = l.WentDown || other.WentDown, seq.AppendNew(l.Unjudged, other.Unjudged...)
+	for _, c := range l.Baseline.checks() {
+		if theirs := other.Stages[c.name]; theirs.missed() && !l.Stages[c.name].closed() {
 			l.Stages = l.standings()
-			l.Stages[stage] = theirs
+			l.Stages[c.name] = theirs
 		}
-	}
-	l.Unexplained = appendNew(l.Unexplained, other.Unexplained...)
-	for _, write := range other.Writes {
-		l.noteWrite(write)
-	}
-	for _, deletion := range other.Deletions {
-		l.noteDeletion(deletion)
+		if c.absorb != nil {
+			c.absorb(&l, other)
+		}
 	}
 	return l
 }
@@ -155,16 +147,16 @@ func (l Ledger) Irrevocable(before Ledger) bool {
 // Findings changes whenever l has learnt something that the cluster may never
 // show again, and that must therefore outlive the worker.
 func (l Ledger) Findings() Fingerprint {
-	parts := []string{l.CurrentBoot, fmt.Sprint(len(l.Reboots), len(l.Writes), len(l.Unexplained), len(l.Taints), l.WentDown)}
+	parts := []string{l.CurrentBoot, fmt.Sprint(l.WentDown, len(l.Unjudged))}
 	if !l.Rebooted() {
 		parts = append(parts, fmt.Sprint(len(l.Current)))
 	}
-	for _, d := range l.Deletions {
-		parts = append(parts, fmt.Sprint(d.Pod.UID, d.Explained))
-	}
-	for _, r := range l.Baseline.rules() {
-		if st := l.Stages[r.stage]; st.Regressions > 0 {
-			parts = append(parts, fmt.Sprint(r.stage, min(st.Regressions, maxNotes), st.Holds || st.Regressions > maxNotes))
+	for _, c := range l.Baseline.checks() {
+		if st := l.Stages[c.name]; st.Regressions > 0 {
+			parts = append(parts, fmt.Sprint(c.name, min(st.Regressions, maxNotes), st.Holds || st.Regressions > maxNotes))
+		}
+		if c.notes != nil {
+			parts = append(parts, c.notes(l))
 		}
 	}
 	return fingerprint(parts...)

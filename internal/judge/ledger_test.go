@@ -58,7 +58,7 @@ func TestMergeKeepsAllThatCountsAgainstTheNode(t *testing.T) {
 			w := rebooting(t).play(recovers()...)
 			w.ledger = merge(w.ledger, witness)
 			assert.Equal(t, w.now, w.ledger.SeenAt, "the later one leads")
-			assert.Equal(t, want, outcome(w.verdict()))
+			assert.Equal(t, want, gist(w.verdict()))
 		}
 	}
 }
@@ -66,7 +66,7 @@ func TestMergeKeepsAllThatCountsAgainstTheNode(t *testing.T) {
 func TestAbsorb(t *testing.T) {
 	absorbed := func(w *world, witnessed ...event) string {
 		w.ledger = w.ledger.Absorb(rebooting(t).play(witnessed...).ledger)
-		return outcome(w.play(after(time.Second)).verdict())
+		return gist(w.play(after(time.Second)).verdict())
 	}
 	recovered := func() *world { return rebooting(t).play(recovers()...) }
 

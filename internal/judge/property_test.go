@@ -3,13 +3,18 @@ package judge
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // needs says which steps are each stage's evidence, beside the boot.
@@ -23,13 +28,18 @@ func needs(publisher api.Publisher) map[api.Stage][]string {
 	}
 }
 
-func TestAStagePassesIfAndOnlyIfItsEvidenceCame(t *testing.T) {
+// seeded tries the same cases on every run, unless a flag of rapid's says otherwise.
+func seeded(t *testing.T, property func(*rapid.T)) {
 	for name, value := range map[string]string{"rapid.seed": "2002", "rapid.checks": "500", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			require.NoError(t, flag.Set(name, value))
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	rapid.Check(t, property)
+}
+
+func TestAStagePassesIfAndOnlyIfItsEvidenceCame(t *testing.T) {
+	seeded(t, func(t *rapid.T) {
 		publisher := rapid.SampledFrom([]api.Publisher{api.DevicePlugin, api.Driver}).Draw(t, "publisher")
 		w := rebooting(t, func(w *world) { w.subject.Driver.Publisher = publisher })
 		withheld := rapid.SliceOfNDistinct(rapid.SampledFrom(names(recovery)), 0, len(recovery), rapid.ID).Draw(t, "withheld")
@@ -69,9 +79,9 @@ func recoverAtRandom(t *rapid.T, w *world, withheld []string) {
 	if slices.Index(reversed(due), discovery) < slices.Index(reversed(due), "stamp") {
 		due = append(due, "stamp")
 	}
-	order = append(order, filter(due, func(name string) bool { return !slices.Contains(withheld, name) })...)
+	order = append(order, seq.Filter(due, func(name string) bool { return !slices.Contains(withheld, name) })...)
 
-	past := []Snapshot{w.frozen()}
+	past := []kube.Snapshot{w.frozen()}
 	for i, name := range order {
 		w.play(recovery[slices.Index(names(recovery), name)].event)
 		past = append(past, w.frozen())
@@ -89,9 +99,100 @@ func reversed(items []string) []string {
 }
 
 // staleRead takes each kind of object from a moment of its own.
-func staleRead(t *rapid.T, past []Snapshot) Snapshot {
-	from := func(kind string) Snapshot { return past[rapid.IntRange(0, len(past)-1).Draw(t, kind)] }
+func staleRead(t *rapid.T, past []kube.Snapshot) kube.Snapshot {
+	from := func(kind string) kube.Snapshot { return past[rapid.IntRange(0, len(past)-1).Draw(t, kind)] }
 	s := from("the rest")
 	s.Nodes, s.Pods, s.Slices, s.Domains = from("nodes").Nodes, from("pods").Pods, from("slices").Slices, from("domains").Domains
 	return s
+}
+
+// A truth is what really happened in a world, kept apart from the ledger.
+type truth struct {
+	boots    int
+	meddled  bool
+	peerBoot bool
+	// done holds the steps that the present boot has taken and not undone.
+	done map[string]bool
+}
+
+// An accident is an event, and what it does to the truth.
+type accident struct {
+	event
+	mark func(*truth)
+}
+
+func accidents() map[string]accident {
+	takes := func(name string) func(*truth) { return func(tr *truth) { tr.done[name] = true } }
+	undoes := func(name string) func(*truth) { return func(tr *truth) { tr.done[name] = false } }
+	all := map[string]accident{
+		"qualify":      {qualifies, takes("qualify")},
+		"down":         {goesDown, undoes("ready")},
+		"daemon dies":  {crashes(daemon), undoes(daemon)},
+		"tenant dies":  {crashes(workload), undoes(workload)},
+		"label goes":   {unlabelled(kube.CliqueLabel), takes("unlabelled")},
+		"rollout":      {rolledOut("kubectl-rollout", plugin), func(tr *truth) { tr.meddled = true }},
+		"peer reboots": {func(w *world) { w.peer().BootID = "other" }, func(tr *truth) { tr.peerBoot = true }},
+		"a while":      {after(20 * time.Second), func(*truth) {}},
+		"an age":       {after(11 * time.Minute), func(*truth) {}},
+	}
+	for _, s := range recovery {
+		all[s.name] = accident{s.event, takes(s.name)}
+	}
+	all["boot"] = accident{boots, func(tr *truth) { tr.boots, tr.done = tr.boots+1, map[string]bool{"unlabelled": tr.done["unlabelled"]} }}
+	return all
+}
+
+// deserves says, from the truth alone, which checks could be proved.
+func (tr truth) deserves(contract bool) map[string]bool {
+	booted := tr.boots > 0
+	return map[string]bool{
+		"reboot_confirmed":         booted,
+		"node_registered":          booted && tr.done["ready"],
+		"clique_label_republished": booted && tr.done[discovery] && tr.done["stamp"] && !tr.done["unlabelled"],
+		"daemon_rescheduled":       booted && tr.done[daemon],
+		"domain_ready":             booted && tr.done[daemon] && tr.done["entry"] && tr.done[workload],
+		"host_qualified":           !contract || booted && tr.done["qualify"],
+		"settled":                  booted,
+		"unaided":                  !tr.meddled,
+		"single_reboot":            tr.boots == 1 && !tr.peerBoot,
+	}
+}
+
+// The verdict is asked for after every observation, since a workflow may stop anywhere.
+func TestNoSequenceOfObservationsPassesWithACheckUnproved(t *testing.T) {
+	all, passes := accidents(), 0
+	seeded(t, func(t *rapid.T) {
+		contract, future := rapid.Bool().Draw(t, "host contract"), rapid.IntRange(0, 9).Draw(t, "future") == 9
+		w, tr := rebooting(t, map[bool]event{true: hostContract}[contract], listing(map[bool]Test{false: CurrentTest(), true: withFutureCheck()}[future])), truth{done: map[string]bool{}}
+
+		// A healthy recovery, with steps left out and anything at all put in.
+		script := append(names(recovery), "qualify")
+		for range rapid.IntRange(0, 1).Draw(t, "left out") {
+			i := rapid.IntRange(0, len(script)-1).Draw(t, "which")
+			script = slices.Delete(script, i, i+1)
+		}
+		for _, name := range rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(all))), 0, 5).Draw(t, "put in") {
+			script = slices.Insert(script, rapid.IntRange(0, len(script)).Draw(t, "where"), name)
+		}
+		for _, name := range append(script, "a while", "a while") {
+			if all[name].mark(&tr); rapid.IntRange(0, 7).Draw(t, "unwatched") == 7 {
+				w.miss(all[name].event)
+			} else {
+				w.play(all[name].event)
+			}
+			got, deserved := w.ledger.Conclude(api.Report{}), tr.deserves(contract)
+			require.Len(t, got.Checks, len(w.subject.Test.Checks))
+			proved := !slices.ContainsFunc(got.Checks, func(c api.CheckResult) bool { return c.Status != api.CheckPass && c.Status != api.CheckOff })
+			require.Equal(t, proved, got.Verdict == api.Pass, "%s: %s", got.Message, statuses(got))
+			require.Equal(t, proved, got.Success)
+			for _, c := range got.Checks {
+				require.False(t, c.Status == api.CheckPass && !deserved[c.Name], "%s passed after %q: %s", c.Name, name, c.Evidence)
+				require.False(t, c.Status == api.CheckOff && (contract || c.Name != "host_qualified"), "%s is off", c.Name)
+			}
+			if proved {
+				passes++
+			}
+		}
+	})
+	assert.Greater(t, passes, 50, "the property would hold for a judge that passes nothing")
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Fingerprint stands for something that was seen. It keeps a ledger small.
@@ -22,22 +24,22 @@ func fingerprint(parts ...string) Fingerprint {
 // domain picked out, and with the knowledge of what is old.
 type scene struct {
 	Baseline
-	now Snapshot
+	now kube.Snapshot
 	at  time.Time
 
 	old, signed    []Fingerprint
 	discoverySince time.Time
 
-	node      Node
+	node      kube.Node
 	hasNode   bool
-	workload  []Pod  // the workload's pods on the target
-	domainUID string // the domain that they claim now, or else the original
+	workload  []kube.Pod // the workload's pods on the target
+	domainUID string     // the domain that they claim now, or else the original
 }
 
-func (l Ledger) scene(now Snapshot, at time.Time) scene {
+func (l Ledger) scene(now kube.Snapshot, at time.Time) scene {
 	s := scene{Baseline: l.Baseline, now: now, at: at, old: l.Old, signed: l.Signatures, discoverySince: l.Discovery.Since}
-	s.node, s.hasNode = now.node(s.Node)
-	s.workload = filter(now.Pods, s.ofWorkload)
+	s.node, s.hasNode = now.Node(s.Node)
+	s.workload = seq.Filter(now.Pods, s.ofWorkload)
 	s.domainUID = s.DomainBefore.UID
 	if _, uid, ok := s.claimant(); ok {
 		s.domainUID = uid
@@ -45,15 +47,17 @@ func (l Ledger) scene(now Snapshot, at time.Time) scene {
 	return s
 }
 
+func (s scene) nodeRef() kube.Ref { return kube.Ref{Kind: kube.KindNode, Name: s.Node} }
+
 // ofWorkload follows a pod's owners upwards. Owners count by name, so a
 // workload that a controller has made anew is still the same workload.
-func (s scene) ofWorkload(p Pod) bool {
+func (s scene) ofWorkload(p kube.Pod) bool {
 	owner := p.Owner
 	for range 8 {
 		if slices.Contains(s.Owners, owner) {
 			return true
 		}
-		controller, ok := named(s.now.Controllers, owner)
+		controller, ok := kube.Named(s.now.Controllers, owner)
 		if !ok {
 			break
 		}
@@ -63,25 +67,25 @@ func (s scene) ofWorkload(p Pod) bool {
 }
 
 // claimant is the workload's live pod on the target that holds a channel.
-func (s scene) claimant() (pod Pod, domainUID string, ok bool) {
-	for _, p := range filter(s.workload, Pod.live) {
+func (s scene) claimant() (pod kube.Pod, domainUID string, ok bool) {
+	for _, p := range seq.Filter(s.workload, kube.Pod.Live) {
 		for _, used := range p.Claims {
-			claim, _ := named(s.now.Claims, Ref{KindClaim, p.Namespace, used.Name})
+			claim, _ := kube.Named(s.now.Claims, kube.Ref{Kind: kube.KindClaim, Namespace: p.Namespace, Name: used.Name})
 			if claim.DomainUID != "" {
 				return p, claim.DomainUID, true
 			}
 		}
 	}
-	return Pod{}, "", false
+	return kube.Pod{}, "", false
 }
 
-func (s scene) daemons() []Pod {
-	return filter(s.now.Pods, func(p Pod) bool { return p.IsDaemon() && p.Labels[DomainLabel] == s.domainUID })
+func (s scene) daemons() []kube.Pod {
+	return seq.Filter(s.now.Pods, func(p kube.Pod) bool { return p.IsDaemon() && p.Labels[kube.DomainLabel] == s.domainUID })
 }
 
 // peers are the other members of the target's clique.
 func (s scene) peers() []string {
-	return filter(s.Members, func(name string) bool { return name != s.Node && !slices.Contains(s.Outsiders, name) })
+	return seq.Filter(s.Members, func(name string) bool { return name != s.Node && !slices.Contains(s.Outsiders, name) })
 }
 
 // products lists what the node has made: containers, slices and the label's stamp.
@@ -96,7 +100,7 @@ func (s scene) products() (all []Fingerprint) {
 	for _, slice := range s.now.Slices {
 		all = append(all, fingerprint(slice.UID))
 	}
-	if stamp := s.node.Labels[stampLabel]; stamp != "" {
+	if stamp := s.node.Labels[kube.StampLabel]; stamp != "" {
 		all = append(all, fingerprint(stamp))
 	}
 	return all
@@ -104,24 +108,24 @@ func (s scene) products() (all []Fingerprint) {
 
 func (s scene) isNew(id string) bool { return id != "" && !slices.Contains(s.old, fingerprint(id)) }
 
-func (s scene) runsAnew(c Container) bool { return c.Running && s.isNew(c.ID) }
+func (s scene) runsAnew(c kube.Container) bool { return c.Running && s.isNew(c.ID) }
 
 // readyAnew reports whether a pod is Ready, and wholly by the new boot's doing.
-func (s scene) readyAnew(p Pod) bool {
-	return p.live() && p.Ready && len(p.Containers) > 0 &&
-		!slices.ContainsFunc(p.Containers, func(c Container) bool { return !c.Ready || !s.runsAnew(c) })
+func (s scene) readyAnew(p kube.Pod) bool {
+	return p.Live() && p.Ready && len(p.Containers) > 0 &&
+		!slices.ContainsFunc(p.Containers, func(c kube.Container) bool { return !c.Ready || !s.runsAnew(c) })
 }
 
 // whyNot says in a few words why a pod is not ready anew.
-func (s scene) whyNot(p Pod) string {
-	stale := slices.ContainsFunc(p.Containers, func(c Container) bool { return c.Running && !s.isNew(c.ID) })
-	if stale && p.live() {
+func (s scene) whyNot(p kube.Pod) string {
+	stale := slices.ContainsFunc(p.Containers, func(c kube.Container) bool { return c.Running && !s.isNew(c.ID) })
+	if stale && p.Live() {
 		return "still shows its container from before the reboot"
 	}
 	return "is not Ready"
 }
 
-func readySince(p Pod) time.Time {
+func readySince(p kube.Pod) time.Time {
 	since := p.ReadySince
 	for _, c := range p.Containers {
 		since = latest(since, c.StartedAt)
@@ -130,10 +134,10 @@ func readySince(p Pod) time.Time {
 }
 
 func (s scene) summary() api.Domain {
-	d, ok := s.now.domain(s.domainUID)
+	d, ok := s.now.Domain(s.domainUID)
 	if !ok {
 		return api.Domain{}
 	}
-	own, _ := first(d.Entries, func(e Entry) bool { return e.Node == s.Node })
+	own, _ := seq.First(d.Entries, func(e kube.Entry) bool { return e.Node == s.Node })
 	return api.Domain{Namespace: d.Namespace, Name: d.Name, UID: d.UID, Status: d.Status, Members: len(d.Entries), TargetAddress: own.IP}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 const (
@@ -37,7 +38,7 @@ func TestBootBeforeTheRequestIsNotOurs(t *testing.T) {
 	w := rebooting(t)
 	w.ledger.RequestedAt = time.Time{}
 	w.play(recovers()...).ledger.RequestedAt = w.now
-	assert.Equal(t, "fail unexpected_reboot", outcome(w.verdict()))
+	assert.Equal(t, "fail unexpected_reboot", gist(w.verdict()))
 }
 
 func TestRequestThatMayNotHaveArrivedBlamesNoNode(t *testing.T) {
@@ -61,17 +62,17 @@ func TestNodeStage(t *testing.T) {
 }
 
 func TestLabelStage(t *testing.T) {
-	moves, movesPeer := labelled("nfd-master", CliqueLabel, "U.2"), func(w *world) { w.peer().Labels[CliqueLabel] = "U.2" }
-	noPeerLabel := func(w *world) { delete(w.peer().Labels, CliqueLabel) }
+	moves, movesPeer := labelled("nfd-master", kube.CliqueLabel, "U.2"), func(w *world) { w.peer().Labels[kube.CliqueLabel] = "U.2" }
+	noPeerLabel := func(w *world) { delete(w.peer().Labels, kube.CliqueLabel) }
 	const changed = "fail clique_changed -label"
 	tell(t, map[string]story{
-		"removed":                        {events: amid(unlabelled(CliqueLabel)), want: noLabel, says: "no clique label"},
-		"removed and restored":           {events: amid(unlabelled(CliqueLabel), labelled("nfd-master", CliqueLabel, clique)), want: pass},
+		"removed":                        {events: amid(unlabelled(kube.CliqueLabel)), want: noLabel, says: "no clique label"},
+		"removed and restored":           {events: amid(unlabelled(kube.CliqueLabel), labelled("nfd-master", kube.CliqueLabel, clique)), want: pass},
 		"discovery never runs":           {events: recovers(discovery), want: noLabel, says: "GPU feature discovery has not run since"},
 		"no new stamp":                   {events: recovers("stamp"), want: noLabel, says: "has not published since"},
 		"old stamp, clock back":          {events: append([]event{skewed(-2 * time.Hour)}, recovers("stamp")...), want: noLabel},
 		"stamp older than the container": {events: append(amid(stamps)[:3], recovers("boot", "stamp")...), want: noLabel},
-		"stamp is no number":             {events: recoversThen(labelled("nfd-master", stampLabel, "soon")), want: noLabel},
+		"stamp is no number":             {events: recoversThen(labelled("nfd-master", kube.StampLabel, "soon")), want: noLabel},
 		"other clique":                   {events: amid(moves), want: changed, says: "n1 is in clique U.2, but n2 is in U.1"},
 		"its peer has moved":             {events: amid(movesPeer), want: changed},
 		"all have moved":                 {events: amid(moves, movesPeer), want: pass},
@@ -84,7 +85,7 @@ func TestLabelStage(t *testing.T) {
 		"driver, old slice": {setup: driverPublishes, events: recoversThen(func(w *world) { w.Slices[0].UID = "slice-0" }), want: noLabel},
 		"driver, GPU slice": {setup: driverPublishes, events: recoversThen(func(w *world) { w.Slices[0].Driver = "gpu.nvidia.com" }), want: noLabel},
 		"driver leaves the old label": {
-			setup: driverPublishes, events: amid(func(w *world) { w.pod(daemon).Labels[daemonCliqueLabel] = "" }), want: noLabel + " -domain",
+			setup: driverPublishes, events: amid(func(w *world) { w.pod(daemon).Labels[kube.DaemonCliqueLabel] = "" }), want: noLabel + " -domain",
 		},
 
 		"indirect":            {setup: noTimestamp, events: recovers("stamp"), want: pass, says: "unaided, 1m"},
@@ -103,7 +104,7 @@ func TestDaemonStage(t *testing.T) {
 		"pod not Ready":                {events: recoversThen(func(w *world) { w.pod(daemon).Ready = false }), want: noDaemon},
 		"container not ready":          {events: recoversThen(func(w *world) { w.pod(daemon).Containers[0].Ready = false }), want: noDaemon},
 		"finished":                     {events: recoversThen(func(w *world) { w.pod(daemon).Finished = true }), want: noDaemon},
-		"another domain's":             {events: amid(func(w *world) { w.pod(daemon).Labels[DomainLabel] = "other" }), want: noDaemon, says: "no daemon pod"},
+		"another domain's":             {events: amid(func(w *world) { w.pod(daemon).Labels[kube.DomainLabel] = "other" }), want: noDaemon, says: "no daemon pod"},
 		"plugin is down":               {events: append(recovers(plugin, daemon), crashes(plugin)), want: noDaemon, says: "kubelet plugin is not Ready"},
 		"restarted under the old boot": {events: append([]event{starts(daemon)}, recovers(daemon)...), want: noDaemon},
 		"back from the first of two boots": {
@@ -113,26 +114,26 @@ func TestDaemonStage(t *testing.T) {
 }
 
 func TestDomainStage(t *testing.T) {
-	notReady := func(e *Entry) { e.Status = "NotReady" }
-	inStatus := func(edit func(*Domain)) []event { return recoversThen(func(w *world) { edit(w.domain()) }) }
-	inClique := func(edit func(*Clique)) []event { return recoversThen(func(w *world) { edit(&w.Cliques[0]) }) }
+	notReady := func(e *kube.Entry) { e.Status = "NotReady" }
+	inStatus := func(edit func(*kube.Domain)) []event { return recoversThen(func(w *world) { edit(w.domain()) }) }
+	inClique := func(edit func(*kube.Clique)) []event { return recoversThen(func(w *world) { edit(&w.Cliques[0]) }) }
 	tell(t, map[string]story{
-		"reads NotReady":                 {events: inStatus(func(d *Domain) { d.Status = "NotReady" }), want: noDomain, says: "reads NotReady"},
-		"has no status":                  {events: inStatus(func(d *Domain) { d.Status = "" }), want: noDomain, says: "no status"},
-		"is being deleted":               {events: inStatus(func(d *Domain) { d.Terminating = true }), want: noDomain, says: "gone or going"},
-		"lacks a member":                 {events: inStatus(func(d *Domain) { d.Entries = d.Entries[:1] }), want: noDomain, says: "lacks 1 of its 2 members: n2"},
-		"lists the target twice":         {events: inStatus(func(d *Domain) { d.Entries = append(d.Entries, d.Entries[0]) }), want: noDomain, says: "2 times"},
+		"reads NotReady":                 {events: inStatus(func(d *kube.Domain) { d.Status = "NotReady" }), want: noDomain, says: "reads NotReady"},
+		"has no status":                  {events: inStatus(func(d *kube.Domain) { d.Status = "" }), want: noDomain, says: "no status"},
+		"is being deleted":               {events: inStatus(func(d *kube.Domain) { d.Terminating = true }), want: noDomain, says: "gone or going"},
+		"lacks a member":                 {events: inStatus(func(d *kube.Domain) { d.Entries = d.Entries[:1] }), want: noDomain, says: "lacks 1 of its 2 members: n2"},
+		"lists the target twice":         {events: inStatus(func(d *kube.Domain) { d.Entries = append(d.Entries, d.Entries[0]) }), want: noDomain, says: "2 times"},
 		"old address":                    {events: recovers("entry"), want: noDomain, says: "stale entry"},
 		"same address":                   {events: append(recovers("entry"), func(w *world) { w.pod(daemon).IP = "10.0.0.1" }), want: pass},
 		"target NotReady":                {setup: oldDriver, events: amid(entry(0, notReady)), want: noDomain, says: "n1 as NotReady"},
 		"peer NotReady":                  {setup: oldDriver, events: amid(entry(1, notReady)), want: noDomain, says: "n2 as NotReady"},
-		"unknown status":                 {events: amid(entry(0, func(e *Entry) { e.Status = "Failed" })), want: noDomain},
-		"no entry status":                {setup: oldDriver, events: amid(entry(0, func(e *Entry) { e.Status = "" })), want: pass},
-		"in no clique":                   {setup: oldDriver, events: amid(entry(0, func(e *Entry) { e.Clique = "" })), want: noDomain, says: "in no clique"},
-		"in another clique":              {setup: oldDriver, events: amid(entry(0, func(e *Entry) { e.Clique = "U.2" })), want: noDomain, says: "clique U.2"},
-		"daemon lost its clique":         {events: amid(func(w *world) { w.pod(daemon).Labels[daemonCliqueLabel] = "" }), want: noDomain, says: "stale entry"},
-		"frozen: clique NotReady":        {events: inClique(func(c *Clique) { notReady(&c.Entries[1]) }), want: noDomain, says: "stale status"},
-		"frozen: clique lacks it":        {events: inClique(func(c *Clique) { c.Entries = c.Entries[1:] }), want: noDomain, says: "stale status"},
+		"unknown status":                 {events: amid(entry(0, func(e *kube.Entry) { e.Status = "Failed" })), want: noDomain},
+		"no entry status":                {setup: oldDriver, events: amid(entry(0, func(e *kube.Entry) { e.Status = "" })), want: pass},
+		"in no clique":                   {setup: oldDriver, events: amid(entry(0, func(e *kube.Entry) { e.Clique = "" })), want: noDomain, says: "in no clique"},
+		"in another clique":              {setup: oldDriver, events: amid(entry(0, func(e *kube.Entry) { e.Clique = "U.2" })), want: noDomain, says: "clique U.2"},
+		"daemon lost its clique":         {events: amid(func(w *world) { w.pod(daemon).Labels[kube.DaemonCliqueLabel] = "" }), want: noDomain, says: "stale entry"},
+		"frozen: clique NotReady":        {events: inClique(func(c *kube.Clique) { notReady(&c.Entries[1]) }), want: noDomain, says: "stale status"},
+		"frozen: clique lacks it":        {events: inClique(func(c *kube.Clique) { c.Entries = c.Entries[1:] }), want: noDomain, says: "stale status"},
 		"dead peer":                      {events: amid(func(w *world) { w.peer().Ready = false }), want: noDomain, says: "n2, which is not Ready"},
 		"workload stale":                 {events: recovers(workload), want: noDomain, says: "from before the reboot"},
 		"workload crashes":               {events: recoversThen(crashes(workload)), want: noDomain, says: "ns/workload is not Ready"},
@@ -141,26 +142,17 @@ func TestDomainStage(t *testing.T) {
 		"rebuilt":                        {events: amid(rebuilt("argocd-controller")), want: pass},
 		"workload claims another domain": {events: amid(func(w *world) { w.Claims[0].DomainUID = "other" }), want: noDaemon},
 		"member in another clique from the start": {
-			setup:  together(func(w *world) { w.peer().Labels[CliqueLabel] = "V.1" }, entry(1, func(e *Entry) { e.Clique = "V.1" })),
+			setup:  together(func(w *world) { w.peer().Labels[kube.CliqueLabel] = "V.1" }, entry(1, func(e *kube.Entry) { e.Clique = "V.1" })),
 			events: recovers(), want: pass,
 		},
 		"new ReplicaSet of the same Deployment": {
-			setup: func(w *world) { w.subject.Owners = append(w.subject.Owners, ref(KindDeployment, "top")) },
+			setup: func(w *world) { w.subject.Owners = append(w.subject.Owners, ref(kube.KindDeployment, "top")) },
 			events: amid(func(w *world) {
-				set := Controller{Meta: Meta{Ref: ref(KindReplicaSet, "next"), Owner: ref(KindDeployment, "top")}}
+				set := kube.Controller{Meta: kube.Meta{Ref: ref(kube.KindReplicaSet, "next"), Owner: ref(kube.KindDeployment, "top")}}
 				w.Controllers, w.pod(workload).Owner = append(w.Controllers, set), set.Ref
 			}),
 			want: pass,
 		},
-	})
-}
-
-func TestHostContractMustHoldForTheNewBoot(t *testing.T) {
-	qualifies := func(w *world) { w.node().Qualification = Condition{true, "sha256:abc for " + w.node().BootID} }
-	contract := together(func(w *world) { w.subject.HostDigest = "sha256:abc" }, qualifies)
-	tell(t, map[string]story{
-		"published again":   {setup: contract, events: amid(qualifies), want: pass},
-		"from the old boot": {setup: contract, events: recovers(), want: "fail host_not_qualified"},
 	})
 }
 
@@ -197,7 +189,7 @@ func TestWhatElseChangedIsAWarning(t *testing.T) {
 	got := rebooting(t).play(slices.Concat(recovers(), []event{starts(plugin), func(w *world) {
 		w.node().Kernel, w.node().GPUs, w.Slices[0].Devices, w.pod(plugin).Containers[0].Image = "6.14", 3, 1, "driver:2"
 	}})...).verdict()
-	assert.Equal(t, pass, outcome(got))
+	assert.Equal(t, pass, gist(got))
 	assert.Equal(t, []string{
 		"the kernel was 6.8 and is now 6.14",
 		"the number of GPUs was 4 and is now 3",

@@ -1,13 +1,14 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
 )
 
-// Standing is where one stage stands. No stage is latched: one that stops
+// Standing is where a condition stands. None is latched: one that stops
 // holding is false again.
 type Standing struct {
 	Finding
@@ -21,24 +22,24 @@ type Standing struct {
 
 func (st Standing) closed() bool { return !st.GivenUp.IsZero() }
 
-func (l *Ledger) followStages(s scene, o Observation) {
-	if confirmed := l.Stages[api.RebootConfirmed]; !confirmed.Holds {
-		f := s.rebootConfirmed()
-		l.advance(api.RebootConfirmed, f, l.bootMoment(s, o))
-	}
-	if !l.Stages[api.RebootConfirmed].Holds {
+// missed reports whether it is known to have missed its deadline.
+func (st Standing) missed() bool { return st.closed() && !st.Unsure }
+
+func (l *Ledger) followCondition(c check, s scene, o Observation) {
+	if !l.Confirmed() {
 		return
 	}
-	for _, r := range l.Baseline.rules() {
-		f, was := r.apply(s), l.Stages[r.stage]
-		if o.Gap != nil && was.Reason == api.NodeNotSchedulable {
-			f.dates = dates{} // lifting a taint or a cordon leaves no time behind
-		}
-		if o.Gap != nil && was.Holds && f.Holds && o.Gap.correct(f.dates.onNode).After(l.SeenAt.Add(stampError)) {
-			l.advance(r.stage, unmet(r.reason, "it lapsed while nobody watched"), exactly(l.SeenAt))
-		}
-		l.advance(r.stage, f, l.began(r.stage, f, o))
+	f, was := unmet(c.reason, "%s does not report its new boot ID", s.Node).blames("kubelet", s.nodeRef(), ""), l.Stages[c.name]
+	if s.newBoot().Holds {
+		f = c.holds(s)
 	}
+	if o.Gap != nil && was.Reason == api.NodeNotSchedulable {
+		f.dates = dates{} // lifting a taint or a cordon leaves no time behind
+	}
+	if o.Gap != nil && was.Holds && f.Holds && o.Gap.correct(f.dates.onNode).After(l.SeenAt.Add(stampError)) {
+		l.advance(c, unmet(c.reason, "it lapsed while nobody watched"), exactly(l.SeenAt))
+	}
+	l.advance(c, f, l.began(c.name, f, o))
 }
 
 // began dates a stage that holds. For one that does not, its Latest is now.
@@ -54,8 +55,8 @@ func (l Ledger) began(stage api.Stage, f Finding, o Observation) Moment {
 
 // advance records a stage's latest finding. If the finding holds, at is when
 // it began to; otherwise at.Latest is now.
-func (l *Ledger) advance(stage api.Stage, f Finding, at Moment) {
-	st := l.Stages[stage]
+func (l *Ledger) advance(c check, f Finding, at Moment) {
+	st := l.Stages[c.name]
 	if st.closed() {
 		return
 	}
@@ -63,54 +64,64 @@ func (l *Ledger) advance(stage api.Stage, f Finding, at Moment) {
 		st.Regressions++
 	}
 	began := f.Holds && !st.Holds
-	deadline, known := l.deadline(stage, st)
+	deadline, known := l.deadline(c.name, st)
 	last := st.Finding
 	st.Finding = f
 	switch {
 	case began && known && at.Latest.After(deadline.Earliest):
 		st.Unsure = !at.Earliest.After(deadline.Latest)
-		st.Finding, st.GivenUp = late(stage, last, f, st.Unsure), deadline.At
+		st.Finding, st.GivenUp = late(c, last, f, st.Unsure), deadline.At
 	case began:
 		st.Since = at
 	case !f.Holds && known && at.Latest.After(deadline.Latest):
 		st.GivenUp = deadline.At
 	}
-	l.Stages[stage] = st
+	l.Stages[c.name] = st
 }
 
-// late is the finding for a stage that holds, but was not seen to in time.
-func late(stage api.Stage, last, f Finding, unsure bool) Finding {
-	if last.Reason == "" {
-		last.Reason = map[api.Stage]api.Reason{
-			api.RebootConfirmed:        api.RebootNotConfirmed,
-			api.NodeRegistered:         api.NodeNotRegistered,
-			api.CliqueLabelRepublished: api.CliqueLabelNotRepublished,
-			api.DaemonRescheduled:      api.DaemonNotRescheduled,
-			api.DomainReady:            api.DomainNotReady,
-			hostQualified:              api.HostNotQualified,
-		}[stage]
-	}
-	last.Cause = ""
-	last.Evidence = string(stage) + " came after its timeout: " + f.Evidence
+// late is the finding for a condition that holds, but was not seen to in time.
+func late(c check, last, f Finding, unsure bool) Finding {
+	last.Reason, last.Cause = cmp.Or(last.Reason, c.reason), ""
+	last.Evidence = string(c.name) + " came after its timeout: " + f.Evidence
 	if unsure {
-		last.Evidence = "nobody was watching, and the objects' own timestamps cannot tell whether " + string(stage) + " met its timeout"
+		last.Evidence = "nobody was watching, and the objects' own timestamps cannot tell whether " + string(c.name) + " met its timeout"
 	}
 	return last
 }
 
-// deadline is when a stage is given up. One that has held before has until
-// the last stage's deadline to return.
+// deadline is when a condition is given up. One that has no timeout of its
+// own, or has held before, has until the last stage's deadline.
 func (l Ledger) deadline(stage api.Stage, st Standing) (_ Moment, known bool) {
 	timeouts := l.Baseline.Timeouts
 	if stage == api.RebootConfirmed {
 		return exactly(l.RequestedAt).add(timeouts.Of(stage)), !l.RequestedAt.IsZero()
 	}
 	limit := timeouts.Of(stage)
-	if st.Regressions > 0 || stage == hostQualified {
+	if st.Regressions > 0 || limit == 0 {
 		limit = timeouts.LastStage()
 	}
 	confirmed := l.Stages[api.RebootConfirmed]
 	return confirmed.Since.add(limit), confirmed.Holds
+}
+
+func (l Ledger) reached(name api.Stage) bool {
+	return !l.RequestedAt.IsZero() && l.Stages[name].Evidence != ""
+}
+
+// standingResult is the result of a check that has a standing.
+func (l Ledger) standingResult(name api.Stage) result {
+	switch st := l.Stages[name]; {
+	case !l.reached(name):
+		return unproven(notReached)
+	case st.Holds:
+		return proved("%s", st.Evidence)
+	case !st.missed():
+		return unproven("%s", st.Evidence)
+	case l.Murky:
+		return unproven("nobody was watching, and the API does not show which boot the node's containers belong to")
+	default:
+		return result{status: api.CheckFail, evidence: st.Evidence, reason: st.Reason, message: st.message()}
+	}
 }
 
 // Resolved reports whether a stage holds or has been given up.
@@ -119,26 +130,23 @@ func (l Ledger) Resolved(stage api.Stage) bool {
 	return st.Holds || st.closed()
 }
 
-// Confirmed reports whether the reboot was confirmed in time.
-func (l Ledger) Confirmed() bool { return l.Stages[api.RebootConfirmed].Holds }
-
-// Decided reports whether nothing is left to wait for: every stage has been
+// Decided reports whether nothing is left to wait for: every condition has been
 // followed to its end and, if all hold, they have held together for long enough.
 func (l Ledger) Decided() bool {
 	if !l.Confirmed() {
 		return l.Resolved(api.RebootConfirmed)
 	}
-	if slices.ContainsFunc(l.Baseline.rules(), func(r rule) bool { return !l.Resolved(r.stage) }) {
+	if slices.ContainsFunc(l.Baseline.conditions(), func(c check) bool { return !l.Resolved(c.name) }) {
 		return false
 	}
 	since, all := l.HoldingSince()
 	return !all || l.SeenAt.Sub(since) >= time.Duration(l.Baseline.Timeouts.Settle)
 }
 
-// HoldingSince returns since when all stages have been watched holding together.
+// HoldingSince returns since when all conditions have been watched holding together.
 func (l Ledger) HoldingSince() (since time.Time, all bool) {
-	for _, r := range l.Baseline.rules() {
-		st := l.Stages[r.stage]
+	for _, c := range l.Baseline.conditions() {
+		st := l.Stages[c.name]
 		if !st.Holds {
 			return time.Time{}, false
 		}

@@ -46,7 +46,7 @@ func TestTimesCountFromTheRequest(t *testing.T) {
 
 func TestSlowRecoveryPassesWithAWarning(t *testing.T) {
 	got := rebooting(t).play(lateBy(workload, 20*time.Minute)...).verdict()
-	assert.Equal(t, pass, outcome(got))
+	assert.Equal(t, pass, gist(got))
 	assert.Len(t, warned(got, api.WarnSlow), 1)
 	assert.InDelta(t, 20*60+1, got.PostReboot.ElapsedSeconds, 0, "without the settling")
 }
@@ -54,7 +54,7 @@ func TestSlowRecoveryPassesWithAWarning(t *testing.T) {
 func TestStagesMustSettleTogether(t *testing.T) {
 	w := rebooting(t).play(recoversThen(after(29 * time.Second))...)
 	assert.False(t, w.ledger.Decided())
-	assert.Equal(t, "error evidence_unavailable", outcome(w.ledger.Conclude(api.Report{})), "undecided is never a pass")
+	assert.Equal(t, "error evidence_unavailable", gist(w.ledger.Conclude(api.Report{})), "undecided is never a pass")
 
 	w.play(goesDown, turnsReady, after(29*time.Second))
 	assert.False(t, w.ledger.Decided(), "a lapse starts the settling again")
@@ -63,12 +63,12 @@ func TestStagesMustSettleTogether(t *testing.T) {
 
 func TestNoStageIsLatched(t *testing.T) {
 	got := rebooting(t).play(recoversThen(goesDown, after(20*time.Minute), turnsReady)...).verdict()
-	assert.Equal(t, pass, outcome(got), "it has until the last stage's deadline to return")
+	assert.Equal(t, pass, gist(got), "it has until the last stage's deadline to return")
 	assert.InDelta(t, 20*60+11, got.Stages.NodeRegistered.ElapsedSeconds, 0)
 	assert.Len(t, warned(got, api.WarnRegressed), 1)
 
 	got = rebooting(t).play(recoversThen(goesDown, after(30*time.Minute), turnsReady)...).verdict()
-	assert.Equal(t, "fail node_not_registered -node", outcome(got))
+	assert.Equal(t, "fail node_not_registered -node", gist(got))
 }
 
 func TestReasonsRankInterventionThenRebootThenEarliestStage(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // The world is a domain of two nodes, n1 and n2, in the clique U.1. The target is n1.
@@ -32,7 +33,7 @@ var (
 
 // A world is a cluster, a clock, and the ledger of a run that watches them.
 type world struct {
-	Snapshot
+	kube.Snapshot
 	subject Subject
 	ledger  Ledger
 
@@ -45,55 +46,55 @@ type world struct {
 // An event changes the world. Each takes a second.
 type event func(*world)
 
-func ref(kind, name string) Ref { return Ref{kind, "ns", name} }
+func ref(kind, name string) kube.Ref { return kube.Ref{Kind: kind, Namespace: "ns", Name: name} }
 
-func object(kind, name, manager string) Meta {
-	return Meta{Ref: ref(kind, name), UID: name + "-1", Generation: 1, SpecWrites: []Write{{manager, epoch.Add(-time.Hour)}}}
+func object(kind, name, manager string) kube.Meta {
+	return kube.Meta{Ref: ref(kind, name), UID: name + "-1", Generation: 1, SpecWrites: []kube.Write{{Manager: manager, At: epoch.Add(-time.Hour)}}}
 }
 
-func healthyNode(name string) Node {
-	nfd := []Write{{"nfd-master", epoch.Add(-time.Hour)}}
-	return Node{
+func healthyNode(name string) kube.Node {
+	nfd := []kube.Write{{Manager: "nfd-master", At: epoch.Add(-time.Hour)}}
+	return kube.Node{
 		Name: name, UID: name + "-1", BootID: name + "-boot-0", Ready: true, ReadySince: epoch.Add(-time.Hour), Kernel: "6.8", GPUs: 4,
-		Labels:      map[string]string{CliqueLabel: clique, stampLabel: fmt.Sprint(epoch.Add(-time.Hour).Unix())},
+		Labels:      map[string]string{kube.CliqueLabel: clique, kube.StampLabel: fmt.Sprint(epoch.Add(-time.Hour).Unix())},
 		Annotations: map[string]string{},
-		Writes:      NodeWrites{Labels: map[string][]Write{CliqueLabel: nfd, stampLabel: nfd}, Annotations: map[string][]Write{}},
+		Writes:      kube.NodeWrites{Labels: map[string][]kube.Write{kube.CliqueLabel: nfd, kube.StampLabel: nfd}, Annotations: map[string][]kube.Write{}},
 	}
 }
 
-func healthyPod(name string, c Container) Pod {
+func healthyPod(name string, c kube.Container) kube.Pod {
 	c.ID, c.Running, c.Ready, c.StartedAt, c.State = name+"-0", true, true, epoch.Add(-time.Hour), "running"
-	return Pod{
-		Meta: Meta{Ref: ref(KindPod, name), UID: name + "-1", Owner: ref(KindDaemonSet, name)},
-		Node: target, IP: "10.0.0.1", Ready: true, Labels: map[string]string{}, Containers: []Container{c},
+	return kube.Pod{
+		Meta: kube.Meta{Ref: ref(kube.KindPod, name), UID: name + "-1", Owner: ref(kube.KindDaemonSet, name)},
+		Node: target, IP: "10.0.0.1", Ready: true, Labels: map[string]string{}, Containers: []kube.Container{c},
 	}
 }
 
 func healthy() *world {
-	entries := []Entry{{target, "10.0.0.1", clique, statusReady}, {peer, "10.0.0.2", clique, statusReady}}
-	w := &world{now: epoch, bootedAt: epoch, Snapshot: Snapshot{
-		Nodes: []Node{healthyNode(target), healthyNode(peer)},
-		Pods: []Pod{
-			healthyPod(plugin, Container{Name: "compute-domains", Image: "driver:1"}),
-			healthyPod(discovery, Container{Name: "gfd", Argv: []string{"/usr/bin/gpu-feature-discovery"}}),
-			healthyPod(daemon, Container{Name: "compute-domain-daemon"}),
-			healthyPod(workload, Container{Name: "main"}),
+	entries := []kube.Entry{{Node: target, IP: "10.0.0.1", Clique: clique, Status: statusReady}, {Node: peer, IP: "10.0.0.2", Clique: clique, Status: statusReady}}
+	w := &world{now: epoch, bootedAt: epoch, Snapshot: kube.Snapshot{
+		Nodes: []kube.Node{healthyNode(target), healthyNode(peer)},
+		Pods: []kube.Pod{
+			healthyPod(plugin, kube.Container{Name: "compute-domains", Image: "driver:1"}),
+			healthyPod(discovery, kube.Container{Name: "gfd", Argv: []string{"/usr/bin/gpu-feature-discovery"}}),
+			healthyPod(daemon, kube.Container{Name: "compute-domain-daemon"}),
+			healthyPod(workload, kube.Container{Name: "main"}),
 		},
-		Slices:    []Slice{{Meta{UID: "slice-0"}, DomainDriver, 2}},
-		Claims:    []Claim{{Meta: object(KindClaim, "claim", "kube-controller-manager"), DomainUID: domainUID}},
-		Templates: []Meta{object(KindTemplate, "channel", "compute-domain-controller")},
-		Domains:   []Domain{{Meta: object(KindDomain, "domain", "kubectl-create"), Template: "channel", Status: statusReady, Entries: entries}},
-		Cliques:   []Clique{{Meta{Ref: ref("ComputeDomainClique", domainUID+"."+clique)}, slices.Clone(entries)}},
+		Slices:    []kube.Slice{{Meta: kube.Meta{UID: "slice-0"}, Driver: kube.DomainDriver, Devices: 2}},
+		Claims:    []kube.Claim{{Meta: object(kube.KindClaim, "claim", "kube-controller-manager"), DomainUID: domainUID}},
+		Templates: []kube.Meta{object(kube.KindTemplate, "channel", "compute-domain-controller")},
+		Domains:   []kube.Domain{{Meta: object(kube.KindDomain, "domain", "kubectl-create"), Template: "channel", Status: statusReady, Entries: entries}},
+		Cliques:   []kube.Clique{{Meta: kube.Meta{Ref: ref("ComputeDomainClique", domainUID+"."+clique)}, Entries: slices.Clone(entries)}},
 	}}
 	for _, p := range w.Pods {
-		w.Controllers = append(w.Controllers, Controller{Meta: object(KindDaemonSet, p.Name, "helm")})
+		w.Controllers = append(w.Controllers, kube.Controller{Meta: object(kube.KindDaemonSet, p.Name, "helm")})
 	}
-	w.pod(daemon).Labels = map[string]string{DomainLabel: domainUID, daemonCliqueLabel: clique}
-	w.pod(workload).Claims = []PodClaim{{"claim", "channel"}}
+	w.pod(daemon).Labels = map[string]string{kube.DomainLabel: domainUID, kube.DaemonCliqueLabel: clique}
+	w.pod(workload).Claims = []kube.PodClaim{{Name: "claim", Template: "channel"}}
 	w.subject = Subject{
 		Node: target, Clique: clique, Members: []string{target, peer}, Timeouts: timeouts,
-		Domain: ref(KindDomain, "domain"), Owners: []Ref{ref(KindDaemonSet, workload)},
-		Driver: Install{Image: "driver:1", Publisher: api.DevicePlugin, Controllers: []Ref{ref(KindDaemonSet, plugin), ref(KindDaemonSet, discovery)}},
+		Domain: ref(kube.KindDomain, "domain"), Owners: []kube.Ref{ref(kube.KindDaemonSet, workload)},
+		Driver: Install{Image: "driver:1", Publisher: api.DevicePlugin, Controllers: []kube.Ref{ref(kube.KindDaemonSet, plugin), ref(kube.KindDaemonSet, discovery)}},
 	}
 	return w
 }
@@ -140,16 +141,16 @@ func (w *world) verdict() api.Report {
 	return w.ledger.Conclude(r)
 }
 
-func (w *world) node() *Node     { return &w.Nodes[0] }
-func (w *world) peer() *Node     { return &w.Nodes[1] }
-func (w *world) domain() *Domain { return &w.Domains[0] }
+func (w *world) node() *kube.Node     { return &w.Nodes[0] }
+func (w *world) peer() *kube.Node     { return &w.Nodes[1] }
+func (w *world) domain() *kube.Domain { return &w.Domains[0] }
 
-func (w *world) pod(name string) *Pod {
-	return &w.Pods[slices.IndexFunc(w.Pods, func(p Pod) bool { return p.Name == name })]
+func (w *world) pod(name string) *kube.Pod {
+	return &w.Pods[slices.IndexFunc(w.Pods, func(p kube.Pod) bool { return p.Name == name })]
 }
 
-func (w *world) controller(name string) *Controller {
-	return &w.Controllers[slices.IndexFunc(w.Controllers, func(c Controller) bool { return c.Name == name })]
+func (w *world) controller(name string) *kube.Controller {
+	return &w.Controllers[slices.IndexFunc(w.Controllers, func(c kube.Controller) bool { return c.Name == name })]
 }
 
 func (w *world) nodeClock() time.Time { return w.now.Add(w.skew) }
@@ -161,7 +162,7 @@ func (w *world) newID(of string) string {
 }
 
 // frozen is a copy of the snapshot that the events of a recovery leave alone.
-func (w *world) frozen() Snapshot {
+func (w *world) frozen() kube.Snapshot {
 	s := w.Snapshot
 	s.Nodes, s.Pods, s.Domains, s.Cliques = slices.Clone(s.Nodes), slices.Clone(s.Pods), slices.Clone(s.Domains), slices.Clone(s.Cliques)
 	s.Nodes[0].Labels, s.Nodes[0].Writes.Labels = maps.Clone(s.Nodes[0].Labels), maps.Clone(s.Nodes[0].Writes.Labels)
@@ -169,8 +170,8 @@ func (w *world) frozen() Snapshot {
 	return s
 }
 
-// outcome is a report's verdict and reason, and the stages that are false.
-func outcome(r api.Report) string {
+// gist is a report's verdict and reason, and the stages that are false.
+func gist(r api.Report) string {
 	text := string(r.Verdict)
 	if r.Reason != "" {
 		text += " " + string(r.Reason)
@@ -205,7 +206,7 @@ func tell(t *testing.T, stories map[string]story) {
 	for name, s := range stories {
 		t.Run(name, func(t *testing.T) {
 			got := rebooting(t, s.setup).play(s.events...).verdict()
-			require.Equal(t, s.want, outcome(got), got.Message)
+			require.Equal(t, s.want, gist(got), got.Message)
 			require.Contains(t, got.Message, s.says)
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 const (
@@ -20,9 +21,9 @@ const (
 func weight(t *testing.T, r api.Report) string {
 	t.Helper()
 	switch {
-	case outcome(r) == "fail intervention" && r.PostReboot.InterventionRequired:
+	case gist(r) == "fail intervention" && r.PostReboot.InterventionRequired:
 		return counts
-	case !assert.Equal(t, pass, outcome(r), r.Message):
+	case !assert.Equal(t, pass, gist(r), r.Message):
 		return ""
 	case len(warned(r, api.WarnUnexplainedChange)) > 0:
 		return doubted
@@ -46,7 +47,7 @@ func weigh(t *testing.T, changes map[string]change) {
 }
 
 func relabelled(manager string) []event {
-	return []event{unlabelled(CliqueLabel), labelled(manager, CliqueLabel, clique)}
+	return []event{unlabelled(kube.CliqueLabel), labelled(manager, kube.CliqueLabel, clique)}
 }
 
 func TestWritesAreWeighedByTheirManager(t *testing.T) {
@@ -63,10 +64,10 @@ func TestWritesAreWeighedByTheirManager(t *testing.T) {
 }
 
 func TestWrites(t *testing.T) {
-	claim, template := func(w *world) *Meta { return &w.Claims[0].Meta }, func(w *world) *Meta { return &w.Templates[0] }
+	claim, template := func(w *world) *kube.Meta { return &w.Claims[0].Meta }, func(w *world) *kube.Meta { return &w.Templates[0] }
 	driverPod := func(w *world) {
-		p := healthyPod("driver", Container{Name: "nvidia-driver-ctr"})
-		p.InitContainers = []Container{{Name: "k8s-driver-manager"}}
+		p := healthyPod("driver", kube.Container{Name: "nvidia-driver-ctr"})
+		p.InitContainers = []kube.Container{{Name: "k8s-driver-manager"}}
 		w.Pods = append(w.Pods, p)
 	}
 	marked := func(w *world) { w.node().Annotations["quarantineHealthEvent"] = "[{}]" }
@@ -81,16 +82,16 @@ func TestWrites(t *testing.T) {
 		"start-up taint":                           {events: []event{tainted("kubelet", "x"), untainted}, want: doubted},
 		"Kubernetes' own taint":                    {events: []event{tainted("kube-controller-manager", "node.kubernetes.io/not-ready"), untainted}, want: ignored},
 		"remediation mark":                         {events: []event{marked}, want: counts},
-		"forged stamp":                             {events: []event{labelled("kubectl-label", stampLabel, "1")}, want: counts},
-		"operand label":                            {events: []event{labelled("kubectl-label", operandPrefix+"driver", "false")}, want: counts},
-		"domain label":                             {events: []event{labelled("kubectl-label", DomainLabel, domainUID)}, want: counts},
+		"forged stamp":                             {events: []event{labelled("kubectl-label", kube.StampLabel, "1")}, want: counts},
+		"operand label":                            {events: []event{labelled("kubectl-label", kube.OperandPrefix+"driver", "false")}, want: counts},
+		"domain label":                             {events: []event{labelled("kubectl-label", kube.DomainLabel, domainUID)}, want: counts},
 		"unrelated label":                          {events: []event{labelled("kubectl-label", "owner", "research")}, want: ignored},
-		"labelled by hand before":                  {setup: labelled("kubectl-label", CliqueLabel, clique), want: ignored},
+		"labelled by hand before":                  {setup: labelled("kubectl-label", kube.CliqueLabel, clique), want: ignored},
 		"rollout restart":                          {events: []event{rolledOut("kubectl-rollout", plugin)}, want: counts},
 		"workload restart":                         {events: []event{rolledOut("kubectl-rollout", workload)}, want: counts},
 		"operator's rollout":                       {events: []event{rolledOut("gpu-operator", plugin)}, want: ignored},
 		"change that nobody signed":                {events: []event{func(w *world) { w.controller(plugin).Generation++ }}, want: doubted},
-		"driver put back by its operator":          {events: []event{recreated("gpu-operator", func(w *world) *Meta { return &w.controller(plugin).Meta })}, want: doubted},
+		"driver put back by its operator":          {events: []event{recreated("gpu-operator", func(w *world) *kube.Meta { return &w.controller(plugin).Meta })}, want: doubted},
 		"claim by hand":                            {events: []event{recreated("kubectl-create", claim)}, want: counts},
 		"claim by Kubernetes":                      {events: []event{recreated("kube-controller-manager", claim)}, want: ignored},
 		"template by hand":                         {events: []event{recreated("kubectl-create", template)}, want: counts},
@@ -104,13 +105,15 @@ func TestDeletions(t *testing.T) {
 	goes := func(name string, before ...event) []event { return append(before, deleted(name), replaced(name)) }
 	evicted := func(reason string) event { return func(w *world) { w.pod(workload).Disruption = reason } }
 	selects := func(value string) event {
-		return func(w *world) { w.controller(plugin).Placement.NodeSelector = map[string]string{CliqueLabel: value} }
+		return func(w *world) {
+			w.controller(plugin).Placement.Matches = func(n kube.Node) bool { return n.Clique() == value }
+		}
 	}
 	custom := func(w *world) {
 		w.pod(workload).Owner = ref("TrainingJob", workload)
-		w.subject.Owners = []Ref{w.pod(workload).Owner}
+		w.subject.Owners = []kube.Ref{w.pod(workload).Owner}
 	}
-	bystander := func(w *world) { w.Pods = append(w.Pods, healthyPod("web", Container{Name: "web"})) }
+	bystander := func(w *world) { w.Pods = append(w.Pods, healthyPod("web", kube.Container{Name: "web"})) }
 	weigh(t, map[string]change{
 		"plugin":    {events: goes(plugin), want: counts},
 		"discovery": {events: goes(discovery), want: counts},
@@ -126,11 +129,12 @@ func TestDeletions(t *testing.T) {
 		"cause comes too late":  {events: []event{deleted(plugin), after(time.Minute), rolledOut("gpu-operator", plugin), replaced(plugin)}, want: counts},
 		"selector flickers":     {events: goes(plugin, selects("other"), selects(clique)), want: ignored},
 
-		"long outdated":    {setup: rolledOut("helm", plugin), events: goes(plugin), want: doubted},
-		"eviction API":     {events: goes(workload, evicted(evictedOnRequest)), want: doubted},
-		"node not Ready":   {events: append(goes(daemon, goesDown), turnsReady), want: doubted},
-		"custom owner":     {setup: custom, events: goes(workload), want: doubted},
-		"during a rebuild": {events: append(goes(workload), rebuilt("argocd-controller")), want: doubted},
+		"long outdated":        {setup: rolledOut("helm", plugin), events: goes(plugin), want: doubted},
+		"eviction API":         {events: goes(workload, evicted(evictedOnRequest)), want: doubted},
+		"node not Ready":       {events: append(goes(daemon, goesDown), turnsReady), want: doubted},
+		"custom owner":         {setup: custom, events: goes(workload), want: doubted},
+		"Node registered anew": {events: goes(daemon, func(w *world) { w.node().UID = "n1-2" }), want: doubted},
+		"during a rebuild":     {events: append(goes(workload), rebuilt("argocd-controller")), want: doubted},
 	})
 }
 

@@ -70,7 +70,7 @@ func TestTextOfAFleetPlanAndAWindow(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, render.Printer{W: &out}.FleetPlan(api.FleetPlan{
 		Reboots: 2, Parallel: 1, MaxFailures: 3, EstimatedSeconds: 1200, TraySeconds: 600, Cluster: cluster, Example: plan("a"), Timeouts: timeouts,
-		Racks: []api.RackRoll{{Name: "r1", Trays: []api.Tray{
+		Racks: []api.RackResult{{Name: "r1", Trays: []api.Tray{
 			{Node: "n1", State: api.TrayPlanned}, {Node: "n2", State: api.TrayPlanned, Finding: busy},
 			{Node: "n3", State: api.TrayExcluded, Finding: cordoned("n3")}, {Node: "n4", State: api.TrayDone, Finding: hostRun},
 		}}},

@@ -22,7 +22,7 @@ func FleetPlan(p view.FleetPlan) term.Screen {
 	rows := [][]term.Line{term.Dim.Each("RACK", "TRAYS", "TO REBOOT", "IN THIS ORDER")}
 	var excluded, untestable, waiting []remark
 	for _, rack := range p.Racks {
-		planned := api.FleetPlan{Racks: []api.RackRoll{rack}}.Planned()
+		planned := api.FleetPlan{Racks: []api.RackResult{rack}}.Planned()
 		rows = append(rows, term.Plain.Each(rack.Name, strconv.Itoa(len(rack.Trays)), strconv.Itoa(len(planned)), view.Nodes(planned)))
 		for _, t := range rack.Trays {
 			if t.Finding.Reason == api.NodeCordoned {

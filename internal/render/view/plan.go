@@ -37,7 +37,7 @@ type FleetPlan struct {
 	Success  bool   `json:"success"`
 	Platform string `json:"platform"`
 	api.FleetPlan
-	Racks    []api.RackRoll `json:"racks"` // never packed
+	Racks    []api.RackResult `json:"racks"` // never packed
 	Excluded []api.LeftOut  `json:"excluded"`
 }
 

@@ -1,0 +1,149 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/bmc"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/footprint"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/planner"
+	"github.com/rejoin/rejoin/internal/reboot"
+	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/step"
+	"github.com/rejoin/rejoin/internal/track"
+)
+
+func (a steps) registerNode(r worker.ActivityRegistry) {
+	serve(r, step.Preflight, a.preflight)
+	serveAction(r, step.LockClique, a.lockClique)
+	serveAction(r, step.CheckDrained, a.checkDrained)
+	serveAction(r, step.CreateProbe, a.createProbe)
+	serveAction(r, step.AwaitWorkload, a.awaitWorkload)
+	serve(r, step.CaptureBootID, a.captureBootID)
+	serve(r, step.WatchForIntervention, a.watchForIntervention)
+	serve(r, step.Reboot, a.reboot)
+	serve(r, step.ConfirmReboot, a.awaitStage(api.RebootConfirmed))
+	serve(r, step.ReadPowerState, a.readPowerState)
+	serve(r, step.AwaitNodeRegistered, a.awaitStage(api.NodeRegistered))
+	serve(r, step.AwaitCliqueLabel, a.awaitStage(api.CliqueLabelRepublished))
+	serve(r, step.AwaitDaemon, a.awaitStage(api.DaemonRescheduled))
+	serve(r, step.AwaitDomain, a.awaitStage(api.DomainReady))
+	serve(r, step.Settle, a.await(judge.Ledger.Decided))
+	serve(r, step.CleanUp, a.cleanUp)
+	serveAction(r, step.SaveReport, a.saveReport)
+}
+
+func (a steps) preflight(ctx context.Context, intent step.Intent) (step.NodePlan, error) {
+	return patiently(ctx, a.site, planner.Node, intent)
+}
+
+// lockClique takes the lock for long enough to form a domain.
+func (a steps) lockClique(ctx context.Context, spec gate.Spec) error {
+	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
+		held, err := a.site.Writer.Acquire(ctx, spec.LockFor(time.Now(), time.Duration(spec.Subject.Timeouts.DomainForms)), a.site.Dead(ctx))
+		if err == nil && held.Holder != spec.Holder {
+			return finding.Stop(held.Excludes())
+		}
+		return err
+	})
+}
+
+// checkDrained keeps a probe off members that have taken on work since the plan.
+func (a steps) checkDrained(ctx context.Context, spec gate.Spec) error {
+	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
+		survey, err := a.site.Cluster.SurveyMembers(ctx, spec.Subject, spec.Exemption)
+		c := gate.Case{Spec: spec, Reading: gate.Reading{Survey: survey, At: time.Now()}}
+		return cmp.Or(err, finding.Stop(c.Objections(gate.CliqueWaits|gate.NodeWaits)...))
+	})
+}
+
+func (a steps) createProbe(ctx context.Context, spec gate.Spec) error {
+	subject := spec.Subject
+	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
+		survey, err := a.site.Cluster.SurveyTray(ctx, subject.Node, subject.Clique, subject.Members)
+		if err != nil {
+			return err
+		}
+		return a.site.Writer.CreateProbe(ctx, footprint.Probe{
+			Domain: subject.Domain, Holder: spec.Holder, Clique: subject.Clique, Members: survey.Pick(subject.Members),
+			Image: cmp.Or(a.site.Config.Probe.Image, subject.Driver.Image),
+		})
+	})
+}
+
+func runID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.RunID }
+
+func (a steps) awaitWorkload(ctx context.Context, in step.Forming) error {
+	t, release := a.trackers.Use(runID(ctx), in.Spec, nil)
+	defer release()
+	_, err := t.Formed(ctx, in.Deadline)
+	return err
+}
+
+func (a steps) captureBootID(ctx context.Context, in step.Forming) (judge.Ledger, error) {
+	t, release := a.trackers.Use(runID(ctx), in.Spec, nil)
+	defer release()
+	return t.Capture(ctx, in.Deadline)
+}
+
+func (a steps) resume(ctx context.Context, w step.Watch) (_ *track.Tracker, release func()) {
+	return a.trackers.Use(runID(ctx), gate.Spec{Holder: w.Holder, ClusterUID: w.ClusterUID, Subject: w.Ledger.Baseline.Subject}, &w.Ledger)
+}
+
+func (a steps) watchForIntervention(ctx context.Context, w step.Watch) (judge.Ledger, error) {
+	t, release := a.resume(ctx, w)
+	defer release()
+	return t.News(ctx, w.Ledger)
+}
+
+type wait = func(context.Context, step.Watch) (judge.Ledger, error)
+
+// awaitStage returns the ledger when its stage holds or has missed its deadline.
+func (a steps) awaitStage(stage api.Stage) wait {
+	return a.await(func(l judge.Ledger) bool { return l.Resolved(stage) })
+}
+
+func (a steps) await(done func(judge.Ledger) bool) wait {
+	return func(ctx context.Context, w step.Watch) (judge.Ledger, error) {
+		t, release := a.resume(ctx, w)
+		defer release()
+		return t.Await(ctx, w.Ledger, done)
+	}
+}
+
+func (a steps) reboot(ctx context.Context, order step.Order) (step.Receipt, error) {
+	request := reboot.Request{
+		Order: order, Site: a.site, WorkflowID: activity.GetInfo(ctx).WorkflowExecution.ID, RunID: runID(ctx),
+		Sent: func(outcome bmc.Outcome) {
+			activity.GetMetricsHandler(ctx).WithTags(map[string]string{"outcome": string(outcome)}).Counter("rejoin_resets_total").Inc(1)
+		},
+		Warn: func(err error) { activity.GetLogger(ctx).Warn(err.Error()) },
+	}
+	if order.Ledger != nil {
+		var release func()
+		request.Tracker, release = a.trackers.Use(runID(ctx), order.Spec, order.Ledger)
+		defer release()
+	}
+	return request.Send(ctx)
+}
+
+func (a steps) readPowerState(ctx context.Context, spec gate.Spec) (string, error) {
+	return reboot.PowerState(ctx, a.site, spec), nil
+}
+
+func (a steps) cleanUp(ctx context.Context, d step.Departure) (step.Remains, error) {
+	a.trackers.End(runID(ctx))
+	return a.site.Leave(ctx, d), ctx.Err()
+}
+
+func (a steps) saveReport(_ context.Context, report api.Report) error {
+	return a.save(report.RunID, func(p render.Printer) error { return p.Report(report) })
+}

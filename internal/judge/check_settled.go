@@ -1,0 +1,18 @@
+package judge
+
+import (
+	"github.com/rejoin/rejoin/api"
+)
+
+// settled keeps a node that recovers only to fall over again from passing.
+func settled() check {
+	return check{name: "settled", since: 1, decide: func(l Ledger, _ api.Reset) result {
+		switch _, all := l.HoldingSince(); {
+		case !all:
+			return unproven(notReached)
+		case !l.Decided():
+			return unproven("the stages have yet to hold together for %s", l.Baseline.Timeouts.Settle)
+		}
+		return proved("the stages held together for %s", l.Baseline.Timeouts.Settle)
+	}}
+}

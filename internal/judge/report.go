@@ -1,0 +1,95 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/seq"
+)
+
+// Describe writes into a report what has been seen so far, and no verdict.
+func (l Ledger) Describe(r api.Report) api.Report {
+	b := l.Baseline
+	r.RebootRequestedAt = api.At(l.RequestedAt)
+	r.RebootConfirmed, r.BootIDChanged = l.Confirmed(), l.Rebooted()
+	r.TestVersion, r.Checks = b.Test.version(), seq.Map(l.outcomes(r.Evidence.Reset), outcome.shown)
+	for _, stage := range api.AllStages() {
+		*r.Stages.Of(stage) = l.stageResult(stage)
+	}
+	r.Diagnoses = append(slices.Clip(r.Diagnoses), l.diagnoses()...)
+	r.Interventions, r.Warnings = l.interventions(), append(slices.Clip(r.Warnings), l.warnings()...)
+	r.PostReboot = api.PostReboot{
+		NodeRegistered:         r.Stages.NodeRegistered.Passed,
+		CliqueLabelRepublished: r.Stages.CliqueLabelRepublished.Passed,
+		DaemonRescheduled:      r.Stages.DaemonRescheduled.Passed,
+		DomainReady:            r.Stages.DomainReady.Passed,
+		ElapsedSeconds:         l.elapsed(l.SeenAt),
+		InterventionRequired:   len(r.Interventions) > 0,
+	}
+	r.Evidence.BootIDBefore, r.Evidence.DomainBefore = b.BootID, b.DomainBefore
+	r.Evidence.Workload, r.Evidence.HostContract = b.Workload().String(), b.HostDigest
+	if l.Rebooted() {
+		r.Evidence.BootIDAfter, r.Evidence.DomainAfter = l.CurrentBoot, l.DomainAfter
+	}
+	return r
+}
+
+func (l Ledger) stageResult(stage api.Stage) api.StageResult {
+	st := l.Stages[stage]
+	result := api.StageResult{Passed: st.Holds, TimeoutSeconds: l.Baseline.Timeouts.Of(stage).Seconds(), Evidence: st.Evidence}
+	switch {
+	case !l.reached(stage):
+		result.Passed, result.Evidence = false, notReached
+	case st.Holds:
+		result.At, result.ElapsedSeconds = api.At(st.Since.At), l.elapsed(st.Since.At)
+	case st.closed():
+		result.ElapsedSeconds = l.elapsed(st.GivenUp)
+	default:
+		result.ElapsedSeconds = l.elapsed(l.SeenAt)
+	}
+	return result
+}
+
+// elapsed counts from the reboot request, to the millisecond.
+func (l Ledger) elapsed(t time.Time) float64 {
+	if l.RequestedAt.IsZero() {
+		return 0
+	}
+	return float64(max(0, t.Sub(l.RequestedAt).Milliseconds())) / 1000
+}
+
+func (l Ledger) diagnoses() (all []api.Diagnosis) {
+	for _, c := range l.Baseline.checks() {
+		if st := l.Stages[c.name]; !st.Holds && l.reached(c.name) {
+			all = append(all, api.Diagnosis{
+				Stage: c.name, Component: st.Component, Message: st.Evidence,
+				LastState: st.LastState, Events: append([]string{}, st.Events...), Command: st.Command,
+			})
+		}
+	}
+	return all
+}
+
+func (l Ledger) warnings() (all []api.Warning) {
+	warn := func(code api.WarningCode, format string, args ...any) {
+		all = append(all, api.Warning{Code: code, Message: fmt.Sprintf(format, args...)})
+	}
+	for _, c := range l.Baseline.conditions() {
+		if st := l.Stages[c.name]; st.Regressions > 0 && st.Holds {
+			warn(api.WarnRegressed, "%s held, lapsed and returned; its time is that of its return", c.name)
+		}
+	}
+	if len(l.Gaps) > 0 {
+		var total time.Duration
+		for _, gap := range l.Gaps {
+			total += gap.To.Sub(gap.From)
+		}
+		warn(api.WarnObservationGap, "nobody watched for up to %s; times within that come from the objects' own timestamps, and an intervention may have gone unseen", total.Round(time.Second))
+	}
+	for _, change := range l.unexplained() {
+		warn(api.WarnUnexplainedChange, "%s", change)
+	}
+	return append(all, l.Changes...)
+}

@@ -1,0 +1,110 @@
+package maintenance
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/phrase"
+	"github.com/rejoin/rejoin/internal/seq"
+)
+
+// Health is how a node stood when a window first covered it.
+type Health struct {
+	BootID string    `json:"boot_id,omitempty"`
+	Faults []string  `json:"faults,omitempty"`
+	Heard  time.Time `json:"heard,omitzero"` // the last report of any monitor
+	// Joined is true for a node that came later. Its first faults are not its normal state.
+	Joined bool `json:"joined,omitempty"`
+}
+
+// HealthOf is how n stands now.
+func HealthOf(n kube.Node) Health {
+	h := Health{BootID: n.BootID}
+	for _, c := range n.HealthChecks {
+		if c.At.After(h.Heard) {
+			h.Heard = c.At
+		}
+		if c.Faulty && len(c.Codes) == 0 {
+			h.Faults = append(h.Faults, phrase.Clip(c.Name))
+		}
+		for _, code := range c.Codes {
+			h.Faults = seq.AppendNew(h.Faults, phrase.Clip(c.Name+" "+code))
+		}
+	}
+	return h
+}
+
+// Covered is a node in a window.
+type Covered struct {
+	kube.Node
+	Before Health
+}
+
+// Ailment says why a node is not fit to be handed back.
+type Ailment struct {
+	Node string `json:"node"`
+	Why  string `json:"why"`
+}
+
+func (a Ailment) String() string { return a.Node + " " + a.Why }
+
+// Unhealthy lists the nodes that a remediator would have cause to act on. It
+// never asks for all conditions to be false, since healthy nodes carry some
+// for weeks: only a fault that is new counts.
+func Unhealthy(nodes []Covered, monitored bool) (all []Ailment) {
+	var usual []string
+	for _, n := range nodes {
+		usual = seq.AppendNew(usual, n.Before.Faults...)
+	}
+	for _, n := range nodes {
+		if n.Before.Joined {
+			n.Before.Faults = usual
+		}
+		if why := n.ailment(monitored); why != "" {
+			all = append(all, Ailment{n.Name, phrase.Clip(why)})
+		}
+	}
+	return all
+}
+
+func (n Covered) ailment(monitored bool) string {
+	now := HealthOf(n.Node)
+	fresh := seq.Filter(now.Faults, func(fault string) bool { return !slices.Contains(n.Before.Faults, fault) })
+	switch {
+	case !n.Ready:
+		return "is not Ready"
+	case n.Labels[managedLabel] == "false":
+		return "" // that label evicts the monitors, and freezes their conditions
+	case len(fresh) > 0:
+		return "has a new fault: " + phrase.List(fresh)
+	case monitored && n.awaitsMonitors(now):
+		return "has had no report from its health monitors since it started"
+	}
+	return ""
+}
+
+// awaitsMonitors is true while a node's start-up faults may be still to come.
+func (n Covered) awaitsMonitors(now Health) bool {
+	if n.Before.Joined {
+		return now.Heard.IsZero() && (n.GPUs > 0 || n.Labels["nvidia.com/gpu.present"] == "true")
+	}
+	reported := now.Heard.After(n.Before.Heard) && !now.Heard.Before(n.ReportingSince)
+	return now.BootID != n.Before.BootID && !n.Before.Heard.IsZero() && !reported
+}
+
+// maxNamed bounds the nodes that get a warning each.
+const maxNamed = 20
+
+// HandedBack words the ailments of nodes whose window has closed.
+func HandedBack(ailments []Ailment) (all []api.Warning) {
+	for _, a := range ailments[:min(len(ailments), maxNamed)] {
+		all = append(all, api.Warning{Code: api.WarnUnhealthy, Message: a.Node + " is handed back unhealthy: it " + a.Why})
+	}
+	if more := len(ailments) - maxNamed; more > 0 {
+		all = append(all, api.Warning{Code: api.WarnUnhealthy, Message: fmt.Sprintf("%d more nodes are handed back unhealthy", more)})
+	}
+	return all
+}

@@ -1,0 +1,113 @@
+// Package site is all that a worker's own configuration gives it: a cluster,
+// an inventory, the way to its BMCs and, once joined, its Temporal. None of
+// that ever comes from workflow input.
+package site
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/bmc"
+	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/footprint"
+	"github.com/rejoin/rejoin/internal/hostqual"
+	"github.com/rejoin/rejoin/internal/inventory"
+	"github.com/rejoin/rejoin/internal/maintenance"
+	"github.com/rejoin/rejoin/internal/seq"
+	"github.com/rejoin/rejoin/internal/state"
+)
+
+// Site is one configuration, opened.
+type Site struct {
+	Config  *config.Config
+	Cluster *cluster.Client
+	Writer  *footprint.Writer
+	BMC     *bmc.Driver
+
+	// These stay unset for a command that only plans. Searchable says whether
+	// the namespace has our search attributes.
+	Temporal   client.Client
+	State      *state.Dir
+	Searchable bool
+
+	mu        sync.Mutex
+	nodes     *inventory.Inventory
+	nodesFile os.FileInfo
+}
+
+// Open checks a configuration's files. It sends no request.
+func Open(cfg *config.Config) (*Site, error) {
+	reader, err := cluster.Connect(cfg.Kubeconfig, cfg.Context)
+	if err != nil {
+		return nil, err
+	}
+	driver, err := bmc.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if mark, found := seq.First(Marks(cfg), maintenance.Mark.Reserved); found {
+		return nil, fmt.Errorf("maintenance.%ss cannot set %s: a run's verdict or clean-up depends on it", mark.Kind, mark.Key)
+	}
+	if cfg.HostContract.IsSet() {
+		if err := hostqual.CheckInputs(hostqual.Inputs(cfg.HostContract)); err != nil {
+			return nil, fmt.Errorf("host_contract: %w", err)
+		}
+	}
+	return &Site{Config: cfg, Cluster: reader, Writer: footprint.New(reader.Typed, reader.Dynamic), BMC: driver}, nil
+}
+
+// Inventory reads the inventory again whenever the file has changed, so that a
+// corrected row needs no restart. Its error stops a run.
+func (s *Site) Inventory() (*inventory.Inventory, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, err := os.Stat(s.Config.Inventory)
+	if was := s.nodesFile; err == nil && was != nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) && was.Size() == now.Size() {
+		return s.nodes, nil
+	}
+	nodes, err := inventory.Load(s.Config.Inventory)
+	if err != nil {
+		return nil, finding.Stopf(api.InvalidRequest, "correct the worker's inventory", "%v", err)
+	}
+	s.nodes, s.nodesFile = nodes, now
+	return nodes, nil
+}
+
+// Identify has a BMC prove that it controls a node, or says why it cannot.
+func (s *Site) Identify(ctx context.Context, m bmc.Machine) (*bmc.System, api.BMC, []api.Finding) {
+	system, err := s.BMC.Identify(ctx, m)
+	if err != nil {
+		return nil, api.BMC{}, s.Explain(err)
+	}
+	return system, api.BMC{
+		Method: system.Method, Address: system.Address, System: system.ID, UUID: system.UUID, Serial: system.Serial, Proof: system.Proof,
+		ResetType: system.ResetType, ResetTypeChecked: system.ResetTypeChecked, Insecure: system.Insecure,
+	}, nil
+}
+
+// Marks are those that a configuration gives every window.
+func Marks(cfg *config.Config) []maintenance.Mark {
+	return maintenance.MarksOf(cfg.Maintenance.Labels, cfg.Maintenance.Annotations)
+}
+
+// Timeouts are a configuration's, as a request states them.
+func Timeouts(cfg *config.Config) api.Timeouts {
+	t := cfg.Timeouts
+	return api.Timeouts{
+		DomainForms:            api.Duration(t.DomainForms),
+		RebootConfirmed:        api.Duration(t.RebootConfirmed),
+		NodeRegistered:         api.Duration(t.NodeRegistered),
+		CliqueLabelRepublished: api.Duration(t.CliqueLabelRepublished),
+		DaemonRescheduled:      api.Duration(t.DaemonRescheduled),
+		DomainReady:            api.Duration(t.DomainReady),
+		Settle:                 api.Duration(cfg.Settle),
+		SlowAfter:              api.Duration(cfg.SlowAfter),
+	}
+}

@@ -1,0 +1,51 @@
+package step
+
+import (
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/gate"
+)
+
+// FleetIntent is a campaign that is about to be planned.
+type FleetIntent struct {
+	Request api.FleetRequest `json:"request"`
+	// Holder is zero for a plan that no campaign follows yet.
+	Holder api.Holder `json:"holder,omitzero"`
+}
+
+// FleetPlan is a campaign's plan, and what its racks need to follow it.
+type FleetPlan struct {
+	Plan       api.FleetPlan              `json:"plan"`
+	Spared     api.Packed[campaign.Spare] `json:"spared,omitempty"`
+	Searchable bool                       `json:"searchable"`
+}
+
+// CliqueIntent is a clique that a rack is about to take.
+type CliqueIntent struct {
+	Holder     api.Holder   `json:"holder"`
+	ClusterUID string       `json:"cluster_uid"`
+	Until      time.Time    `json:"until"`
+	Timeouts   api.Timeouts `json:"timeouts"`
+	Clique     string       `json:"clique"`
+	// Trays are those still to test, and Shunned the nodes to keep out of the probe.
+	Trays   []string           `json:"trays"`
+	Shunned api.Packed[string] `json:"shunned,omitempty"`
+	// Standing were members a moment ago. If one is down, the rack stops.
+	Standing []string `json:"standing,omitempty"`
+}
+
+// CliquePlan is how a clique stands now, and so what its rack can do in it.
+type CliquePlan struct {
+	// Recorded are trays that this campaign has rebooted and then, through a
+	// Reset, forgotten. If there are any, nothing else is filled in.
+	Recorded []string `json:"recorded,omitempty"`
+	// Obstacles are what the rack has to wait for.
+	Obstacles []api.Finding `json:"obstacles,omitempty"`
+	// Refused have become unfit since the campaign's plan.
+	Refused []api.Tray `json:"refused,omitempty"`
+	// Ready can be tested, under a lock and a probe made from Spec.
+	Ready []string  `json:"ready,omitempty"`
+	Spec  gate.Spec `json:"run,omitzero"`
+}

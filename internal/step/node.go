@@ -1,0 +1,75 @@
+package step
+
+import (
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/judge"
+)
+
+// Intent is a run that is about to be planned.
+type Intent struct {
+	Request api.NodeRequest `json:"request"`
+	// Holder is zero for a plan that no run follows yet.
+	Holder api.Holder `json:"holder,omitzero"`
+	// RebootOnly is true for the reboot alone, without workload or verdict.
+	RebootOnly bool `json:"reboot_only,omitempty"`
+}
+
+// NodePlan is a plan, and what a run needs to follow it.
+type NodePlan struct {
+	Plan   api.Plan  `json:"plan"`
+	Spec   gate.Spec `json:"run"`
+	BootID string    `json:"boot_id"`
+	// Searchable says whether the run may set search attributes.
+	Searchable bool `json:"searchable"`
+}
+
+// Forming is a run whose workload has until a deadline to be ready.
+type Forming struct {
+	Spec     gate.Spec `json:"run"`
+	Deadline time.Time `json:"deadline"`
+}
+
+// Watch is a run that has its baseline. The ledger lets a worker that has not
+// seen the run before take it up.
+type Watch struct {
+	Holder     api.Holder   `json:"holder"`
+	ClusterUID string       `json:"cluster_uid"`
+	Ledger     judge.Ledger `json:"ledger"`
+}
+
+// Order is a run that is ready for its reboot.
+type Order struct {
+	Spec   gate.Spec `json:"run"`
+	BootID string    `json:"boot_id"` // the only boot that it may end
+	// Ledger is nil for the reboot alone.
+	Ledger *judge.Ledger `json:"ledger,omitempty"`
+}
+
+// Receipt is a reboot request that was sent, or may have been.
+type Receipt struct {
+	At     time.Time     `json:"at"`
+	Reset  api.Reset     `json:"reset"`
+	BMC    api.BMC       `json:"bmc,omitzero"`
+	Ledger *judge.Ledger `json:"ledger,omitempty"`
+}
+
+// Departure is a run that has its verdict, or will get none.
+type Departure struct {
+	Holder     api.Holder `json:"holder"`
+	ClusterUID string     `json:"cluster_uid"`
+	// Node is empty for a rack, which reboots nothing itself.
+	Node string `json:"node,omitempty"`
+	// Borrowed is true for a tray, whose rack removes what it lent.
+	Borrowed bool `json:"borrowed,omitempty"`
+}
+
+// Remains is what a run leaves in the cluster.
+type Remains struct {
+	Leftovers []string `json:"leftovers,omitempty"`
+	// Recorded is the run's reboot, if the record has one. The workflow may not
+	// know of it, after a Reset or a cancellation.
+	Recorded *Receipt `json:"recorded,omitempty"`
+}

@@ -1,0 +1,44 @@
+package track
+
+import (
+	"context"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/site"
+)
+
+// A source is all that a tracker asks of the world.
+type source interface {
+	// recorded finds the run's entry in the reboot record, in the run's own cluster.
+	recorded(context.Context, gate.Spec) (_ gate.Reboot, found bool, _ error)
+	// observe opens the watches, and returns the way to wait for the next view.
+	observe(context.Context, judge.Subject) (next func(idle time.Duration) cluster.View, _ error)
+	Node(ctx context.Context, name string) (_ kube.Node, found bool, _ error)
+	Pods(ctx context.Context, node string) ([]kube.Pod, error)
+	ClockOffset(ctx context.Context, node string) (time.Duration, error)
+	explain(error) []api.Finding
+}
+
+type siteSource struct {
+	*cluster.Client
+	site *site.Site
+}
+
+func (s siteSource) recorded(ctx context.Context, spec gate.Spec) (gate.Reboot, bool, error) {
+	if _, err := s.site.RequireCluster(ctx, spec.ClusterUID); err != nil {
+		return gate.Reboot{}, false, err
+	}
+	return s.site.Writer.Recorded(ctx, spec.Subject.Node, spec.Holder)
+}
+
+func (s siteSource) observe(ctx context.Context, subject judge.Subject) (func(time.Duration) cluster.View, error) {
+	observer, err := s.Observe(ctx, subject)
+	return observer.Next, err
+}
+
+func (s siteSource) explain(err error) []api.Finding { return s.site.Explain(err) }

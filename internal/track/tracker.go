@@ -1,0 +1,265 @@
+// Package track watches the cluster for as long as a run or a window waits.
+//
+// A [Tracker] feeds one run's ledger. It knows when it has not been watching,
+// and reads the node afresh before any step that cannot be undone.
+package track
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/site"
+)
+
+const (
+	// tick is how often the clock is shown to a ledger while nothing changes.
+	tick = 200 * time.Millisecond
+	// blink is the longest break in watching that is no gap.
+	blink = 2 * time.Second
+	// stall is how late a tick must be to mean that the process was suspended.
+	stall = 15 * time.Second
+)
+
+// A Tracker feeds one run's ledger from one observer. It outlives the
+// activities that wait on it, so Temporal's scheduling adds nothing to a
+// stage's time.
+type Tracker struct {
+	source source
+	spec   gate.Spec
+	over   chan struct{} // closed once the run is cleaning up
+
+	mu      sync.Mutex
+	sight   sight
+	changed chan struct{} // closed at each new sight
+	// origin is the last observation of the ledger that the tracker started
+	// from, and zero until there is a baseline. It has watched since opened.
+	origin, opened time.Time
+}
+
+// A sight is what a tracker knows at one moment.
+type sight struct {
+	ledger judge.Ledger
+	// domain says whether it is fit to be tested, until the reboot.
+	domain judge.Finding
+	// blind says why the ledger is not current, and since when.
+	blind      error
+	blindSince time.Time
+}
+
+const (
+	errOpening = cluster.Stale("the watches have not opened yet")
+	errLagging = cluster.Stale("a watch lags behind the API")
+)
+
+func newTracker(from source, spec gate.Spec) *Tracker {
+	return &Tracker{source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), sight: sight{blind: errOpening, blindSince: time.Now()}}
+}
+
+// begin fixes the baseline at one of the tracker's own sights.
+func (t *Tracker) begin(baseline judge.Ledger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.origin.IsZero() {
+		t.sight.ledger, t.origin, t.opened = baseline, baseline.SeenAt, baseline.SeenAt
+	}
+}
+
+// learn takes in a ledger from the history. After a crash several arrive, of
+// different ages and in any order. One that saw what this tracker missed is a
+// better start than the tracker's guesses, so it starts again from there.
+func (t *Tracker) learn(known judge.Ledger) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own := t.sight.ledger
+	switch {
+	case t.origin.IsZero() || !known.Baseline.At.Equal(own.Baseline.At):
+	case known.SeenAt.After(t.origin) && (t.opened.IsZero() || known.SeenAt.Before(t.opened)):
+		known = known.Absorb(own)
+	default:
+		t.sight.ledger = own.Absorb(known)
+		return
+	}
+	t.sight.ledger, t.origin, t.opened = known, known.SeenAt, time.Time{}
+	if t.sight.blind == nil {
+		t.sight.blind, t.sight.blindSince = errOpening, time.Now()
+	}
+}
+
+// Requested starts the reboot's clock.
+func (t *Tracker) Requested(at time.Time) judge.Ledger {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sight.ledger.RequestedAt = at
+	return t.sight.ledger
+}
+
+// await returns the first current sight that satisfies done. It gives up on a
+// cluster that it cannot see, but not before a deadline has passed.
+func (t *Tracker) await(ctx context.Context, deadline time.Time, done func(sight) bool) (sight, error) {
+	for {
+		t.mu.Lock()
+		s, changed := t.sight, t.changed
+		t.mu.Unlock()
+		switch {
+		case s.blind == nil && done(s):
+			return s, nil
+		case finding.Of(s.blind) != nil:
+			return s, s.blind
+		case s.blind != nil && time.Now().After(deadline) && time.Since(s.blindSince) > site.Patience:
+			return s, finding.Stop(t.source.explain(s.blind)...)
+		}
+		select {
+		case <-ctx.Done():
+			return s, ctx.Err()
+		case <-t.over:
+			return s, ErrOver
+		case <-changed:
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// follow watches until ctx ends.
+func (t *Tracker) follow(ctx context.Context) {
+	for {
+		err := t.watch(ctx)
+		t.lose(err)
+		if finding.Of(err) != nil || site.Sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+}
+
+func (t *Tracker) watch(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := t.consultRecord(ctx); err != nil {
+		return err
+	}
+	next, err := t.source.observe(ctx, t.spec.Subject)
+	if err != nil {
+		return err
+	}
+	// Without its monotonic part, a time includes a machine's sleep.
+	for last := time.Now().Round(0); ctx.Err() == nil; {
+		view := next(tick)
+		if time.Since(last) > stall {
+			return errors.New("this worker was suspended")
+		}
+		last = time.Now().Round(0)
+		if err := view.Blind; err != nil {
+			t.lose(err)
+		} else if err := t.see(ctx, view); err != nil && t.lose(err) > stall {
+			return err // new watches may do better
+		}
+	}
+	return ctx.Err()
+}
+
+// consultRecord learns what the history may not know. A run whose probe has
+// been removed must not blame the node for that. And if a worker died with the
+// request on its way, the reboot's deadline has been running since.
+func (t *Tracker) consultRecord(ctx context.Context) error {
+	reboot, found, err := t.source.recorded(ctx, t.spec)
+	if reboot.Closed {
+		return finding.Stop(gate.AlreadyRebooted(reboot.Node, reboot.At))
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := &t.sight.ledger; found && l.RequestedAt.IsZero() && l.Baseline.BootID == reboot.BootID {
+		l.RequestedAt = reboot.At
+	}
+	return err
+}
+
+func (t *Tracker) see(ctx context.Context, view cluster.View) error {
+	t.mu.Lock()
+	was, origin := t.sight, t.origin
+	t.mu.Unlock()
+
+	var next sight
+	begun := !origin.IsZero()
+	if was.ledger.RequestedAt.IsZero() {
+		next.ledger, next.domain = judge.Capture(t.spec.Subject, view.Snapshot, view.At)
+	}
+	if begun {
+		var err error
+		if next.ledger, err = t.observe(ctx, was, view); err != nil {
+			return err
+		}
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.origin.Equal(origin) {
+		return nil // it has another start by now; the next view counts
+	}
+	if begun {
+		next.ledger.RequestedAt = t.sight.ledger.RequestedAt
+		next.ledger = next.ledger.Absorb(t.sight.ledger)
+		if t.opened.IsZero() {
+			t.opened = view.At
+		}
+	}
+	t.publish(next)
+	return nil
+}
+
+func (t *Tracker) observe(ctx context.Context, was sight, view cluster.View) (judge.Ledger, error) {
+	name := t.spec.Subject.Node
+	o := judge.Observation{Snapshot: view.Snapshot, At: view.At}
+	if was.blind != nil && view.At.Sub(was.ledger.SeenAt) > blink {
+		offset, err := t.source.ClockOffset(ctx, name)
+		if id := view.BootID(name); err != nil && id != "" && id != was.ledger.Baseline.BootID {
+			return judge.Ledger{}, err
+		}
+		o.Gap = &judge.Gap{Offset: offset}
+	}
+	next := was.ledger.Observe(o)
+	if !next.Irrevocable(was.ledger) {
+		return next, nil
+	}
+	return next, t.verify(ctx, view, next.Rebooted())
+}
+
+// verify reads afresh what a step that cannot be undone rests on: the boot ID
+// and, once that has changed, the state of the node and of its pods.
+func (t *Tracker) verify(ctx context.Context, view cluster.View, rebooted bool) error {
+	name := t.spec.Subject.Node
+	node, _, err := t.source.Node(ctx, name)
+	current := node.BootID == view.BootID(name)
+	if err == nil && current && rebooted {
+		var pods []kube.Pod
+		pods, err = t.source.Pods(ctx, name)
+		current = view.Shows(node, pods)
+	}
+	if err == nil && !current {
+		return errLagging
+	}
+	return err
+}
+
+// lose returns for how long the tracker has been blind.
+func (t *Tracker) lose(err error) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	next := t.sight
+	if next.blind == nil {
+		next.blindSince = time.Now()
+	}
+	next.blind = err
+	t.publish(next)
+	return time.Since(next.blindSince)
+}
+
+func (t *Tracker) publish(s sight) {
+	close(t.changed)
+	t.sight, t.changed = s, make(chan struct{})
+}
