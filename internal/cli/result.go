@@ -8,6 +8,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/render/view"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -31,9 +32,18 @@ func (a *app) print(result starter.Result) error {
 	return nil
 }
 
-func (a *app) exitAs(result starter.Result) error {
-	return a.exit(result.Verdict(), result.Reason())
+// verdictOf is the verdict as it prints, which is no pass that the report does not prove.
+func verdictOf(result starter.Result) api.Verdict {
+	if result.Campaign != nil {
+		return view.OfCampaign(*result.Campaign).Verdict
+	}
+	if result.Report != nil {
+		return view.OfReport(*result.Report).Verdict
+	}
+	return result.Verdict()
 }
+
+func (a *app) exitAs(result starter.Result) error { return a.exit(verdictOf(result), result.Reason()) }
 
 // deliver prints a result and ends the command with its exit code.
 func (a *app) deliver(result starter.Result) error {

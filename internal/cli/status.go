@@ -77,7 +77,7 @@ func (a *app) stateOf(ctx context.Context, run *starter.Run) string {
 	if err != nil {
 		return "unknown"
 	}
-	return string(result.Verdict())
+	return string(verdictOf(result))
 }
 
 // savedOnly lists the reports that Temporal no longer has, or never had.
@@ -91,7 +91,7 @@ func (a *app) savedOnly(known []listed) (lines []listed) {
 			continue
 		}
 		if result, err := a.kept(id); err == nil {
-			lines = append(lines, listed{id, "saved report", result.StartedAt(), string(result.Verdict())})
+			lines = append(lines, listed{id, "saved report", result.StartedAt(), string(verdictOf(result))})
 		}
 	}
 	return lines

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/footprint"
+	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/internal/site"
 	"github.com/rejoin/rejoin/internal/step"
 )
@@ -38,7 +38,7 @@ func missingRights(ctx context.Context, s *site.Site, uses cluster.Use) (all []a
 	}
 	if len(denied) > 0 {
 		user := userOf(ctx, s)
-		for _, role := range grouped(denied, func(p cluster.Permission) string { return p.Namespace }) {
+		for _, role := range seq.Group(denied, func(p cluster.Permission) string { return p.Namespace }) {
 			all = append(all, forbiddenTo(user, role))
 		}
 	}
@@ -77,7 +77,7 @@ func forbiddenTo(user string, denied []cluster.Permission) api.Finding {
 		where, role = "in the namespace "+namespace, "a Role in "+namespace
 	}
 	var rules []string
-	for _, rule := range grouped(denied, func(p cluster.Permission) string { return p.Verb }) {
+	for _, rule := range seq.Group(denied, func(p cluster.Permission) string { return p.Verb }) {
 		objects := make([]string, len(rule))
 		for i, p := range rule {
 			objects[i] = strings.TrimSuffix(p.String()+"/"+p.Name, "/")
@@ -89,16 +89,4 @@ func forbiddenTo(user string, denied []cluster.Permission) api.Finding {
 		Message: fmt.Sprintf("%s, %s may not: %s", where, user, strings.Join(rules, "; ")),
 		Fix:     "grant these in " + role + "; the Helm chart's templates/rbac.yaml has every rule",
 	}
-}
-
-// grouped keeps the order in which the keys first appear.
-func grouped(all []cluster.Permission, key func(cluster.Permission) string) (groups [][]cluster.Permission) {
-	for _, p := range all {
-		if i := slices.IndexFunc(groups, func(g []cluster.Permission) bool { return key(g[0]) == key(p) }); i >= 0 {
-			groups[i] = append(groups[i], p)
-		} else {
-			groups = append(groups, []cluster.Permission{p})
-		}
-	}
-	return groups
 }

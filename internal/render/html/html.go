@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 //go:embed templates
@@ -71,7 +71,7 @@ type timedCampaign struct {
 }
 
 func (c timedCampaign) TraysOf(k view.Rack) []timedRun {
-	return list.Map(k.Trays, func(r view.Run) timedRun {
+	return seq.Map(k.Trays, func(r view.Run) timedRun {
 		slow := slices.ContainsFunc(c.Outliers, func(o api.Outlier) bool { return o.Node == r.NodeID })
 		return timedRun{r, c.scale, anchor("tray", r.NodeID), slow}
 	})

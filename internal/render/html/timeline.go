@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // A scale places seconds since the reboot request on a timeline, in percent.
@@ -52,7 +52,7 @@ type bar struct {
 // Rows gives each check a row. The last four stages start together, at the
 // confirmed reboot, which is when their waits and their timeouts start.
 func (r timedRun) Rows() []bar {
-	return list.Map(r.Checks, func(c view.Check) bar {
+	return seq.Map(r.Checks, func(c view.Check) bar {
 		if c.Stage == 1 {
 			return bar{c, r.Between(0, c.ElapsedSeconds)}
 		}

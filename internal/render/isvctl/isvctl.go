@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // outcome holds the keys by which isvctl tells a skip or a failure from a
@@ -48,12 +48,12 @@ func aside(text string) string {
 // pass and which run it was; its message ends with every check.
 func Report(r view.Run) any {
 	why := view.Join(": ", string(r.FailedStage), cmp.Or(r.Message, string(r.Reason)))
-	if fix := list.First(r.Findings).Fix; !strings.Contains(why, fix) {
+	if fix := seq.Head(r.Findings).Fix; !strings.Contains(why, fix) {
 		why += "; hint: " + fix
 	}
 	o := outcomeOf(r.State, r.Reason, why+aside(view.Prefixed("run ", r.RunID)))
 	if r.Reached() {
-		r.Message += aside(view.Join(", ", list.Map(r.Checks, brief)...))
+		r.Message += aside(view.Join(", ", seq.Map(r.Checks, brief)...))
 	}
 	r.Success, r.Platform, r.Message = o.success(), view.Platform, view.Clean(r.Message)
 	return struct {
@@ -105,7 +105,7 @@ func Campaign(c view.Campaign) any {
 
 func sumUp(trays []api.Report) api.Report {
 	trays = slices.DeleteFunc(slices.Clone(trays), func(r api.Report) bool { return r.Verdict == api.Skipped })
-	all := list.First(trays)
+	all := seq.Head(trays)
 	for _, r := range trays {
 		all.RebootConfirmed, all.BootIDChanged = all.RebootConfirmed && r.RebootConfirmed, all.BootIDChanged && r.BootIDChanged
 		a, b := all.PostReboot, r.PostReboot
@@ -133,7 +133,7 @@ func Check(c api.Check) any {
 			worst = p
 		}
 	}
-	f := list.First(worst.Findings)
+	f := seq.Head(worst.Findings)
 	return preflight(message, outcomeOf(view.OfVerdict(worst.Verdict), f.Reason, view.Join(": ", message, f.Message)), c.Nodes...)
 }
 
@@ -141,7 +141,7 @@ const dryRun = "dry run: nothing was rebooted"
 
 // Plan is a dry run. One that nothing would stop is a skip: it tested nothing.
 func Plan(p api.Plan) any {
-	if f := list.First(p.Findings); p.Verdict != api.Pass {
+	if f := seq.Head(p.Findings); p.Verdict != api.Pass {
 		return preflight(dryRun, outcomeOf(view.OfVerdict(p.Verdict), f.Reason, cmp.Or(f.Message, dryRun)), p)
 	}
 	return preflight(dryRun, outcomeOf(view.Skipped, "", dryRun), p)
@@ -150,7 +150,7 @@ func Plan(p api.Plan) any {
 // FleetPlan is the dry run of a campaign, and likewise a skip at best.
 func FleetPlan(p view.FleetPlan) any {
 	o := outcomeOf(view.Skipped, "", dryRun)
-	if f := list.First(p.Findings); !p.Success {
+	if f := seq.Head(p.Findings); !p.Success {
 		o = outcomeOf(view.Blocked, f.Reason, cmp.Or(f.Message, p.Head().Subject))
 	}
 	return struct {

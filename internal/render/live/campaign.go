@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/term"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 const untilResumed = "no further tray starts until `rejoin resume`"
@@ -21,9 +21,9 @@ func campaignFrame(c view.Campaign, now time.Time) frame {
 	} else {
 		title = term.Columns(title, term.Plain.Of(timeLeft(c, now)))
 	}
-	counts := list.Map(c.Counts.States(), func(s view.State) term.Line { return term.Marked(s, fmt.Sprint(c.Counts[s], " ", s)) })
+	counts := seq.Map(c.Counts.States(), func(s view.State) term.Line { return term.Marked(s, fmt.Sprint(c.Counts[s], " ", s)) })
 	f := frame{title: term.Screen{title, term.Words(term.Plain.Of(view.Plural(len(c.Trays), "tray")+":"), term.Columns(counts...))}, noun: "rack"}
-	for i, line := range term.Table(list.Map(c.Racks, func(k view.Rack) []term.Line { return rackCells(k, now) }), 2) {
+	for i, line := range term.Table(seq.Map(c.Racks, func(k view.Rack) []term.Line { return rackCells(k, now) }), 2) {
 		f.rows = append(f.rows, row{line, rackRank(c.Racks[i].Counts)})
 	}
 	return f

@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/term"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 var stepRanks = map[view.State]int{view.Running: rankActive, view.Failed: rankActive, view.Passed: rankDone, view.NotReached: rankPending}
 
 func runFrame(r api.Report, now time.Time) (f frame) {
 	f.title = term.Screen{term.Columns(term.Bold.Of(r.NodeID), term.Dim.Of(r.RunID), age(r.StartedAt, now))}
-	for i, line := range term.Table(list.Map(r.Steps, func(s api.Step) []term.Line { return stepCells(s, now) }), 1) {
+	for i, line := range term.Table(seq.Map(r.Steps, func(s api.Step) []term.Line { return stepCells(s, now) }), 1) {
 		f.rows = append(f.rows, row{line, stepRanks[view.OfStep(r.Steps[i])]})
 		d := diagnosisOf(r, r.Steps[i])
 		var details term.Screen

@@ -8,8 +8,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Tone is the parameter of a terminal's "select graphic rendition" sequence.
@@ -54,7 +54,7 @@ func (t Tone) Of(text string) Line {
 }
 
 // Each is a line, or a cell of a table, for each text.
-func (t Tone) Each(texts ...string) []Line { return list.Map(texts, t.Of) }
+func (t Tone) Each(texts ...string) []Line { return seq.Map(texts, t.Of) }
 
 // Headline is a word in the colour of s, and bold.
 func Headline(s view.State, word string) Line { return (Bold + ";" + ToneOf(s)).Of(word) }
@@ -108,7 +108,7 @@ func (s *Screen) Section(title string, body Screen) {
 }
 
 // Indent moves every line to the right.
-func (s Screen) Indent(n int) Screen { return list.Map(s, func(l Line) Line { return l.Indent(n) }) }
+func (s Screen) Indent(n int) Screen { return seq.Map(s, func(l Line) Line { return l.Indent(n) }) }
 
 // Render is s as it is written out.
 func (s Screen) Render(color bool) string {
@@ -131,7 +131,7 @@ func Table(rows [][]Line, numeric ...int) Screen {
 			widths[i] = max(widths[i], cell.Width())
 		}
 	}
-	return list.Map(rows, func(row []Line) (l Line) {
+	return seq.Map(rows, func(row []Line) (l Line) {
 		for i, cell := range row {
 			if padding := widths[i] - cell.Width(); slices.Contains(numeric, i) {
 				l = Columns(l, cell.Indent(padding))

@@ -5,9 +5,9 @@ import (
 	"strconv"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/term"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // rowsShown bounds each list that could be as long as the fleet.
@@ -22,14 +22,14 @@ func Campaign(c view.Campaign) (s term.Screen) {
 	if times := c.Times(); len(times) > 0 {
 		s.Section("Stage times, from the reboot request", stageTimes(times))
 	}
-	s.Section("Much slower than their rack", abridged(term.Table(list.Map(c.Outliers, func(o api.Outlier) []term.Line {
+	s.Section("Much slower than their rack", abridged(term.Table(seq.Map(c.Outliers, func(o api.Outlier) []term.Line {
 		return append(term.Plain.Each(o.Node, string(o.Stage)),
 			term.Yellow.Of(view.Measured(o.ElapsedSeconds)), term.Dim.Of("the rack's median is "+view.Measured(o.RackMedianSeconds)))
 	}), 2)))
 	s.Section("Did not pass", groups(c.Causes()))
 	s.Section("Excluded", groups(view.Untested(view.Excluded, c.Excluded)))
 	s.Section("Not run", groups(view.Untested(view.NotRun, c.NotRun)))
-	s.Section("Earlier attempts", abridged(term.Table(list.Map(c.Earlier(), func(r view.Run) []term.Line {
+	s.Section("Earlier attempts", abridged(term.Table(seq.Map(c.Earlier(), func(r view.Run) []term.Line {
 		return []term.Line{
 			term.Marked(r.State, r.NodeID), term.Plain.Of(view.Join(" ", string(r.State), string(r.Reason))),
 			term.Plain.Of(view.Prefixed("now: ", string(c.Trays[r.NodeID].State))), term.Dim.Of(r.RunID),
@@ -59,7 +59,7 @@ func racks(c view.Campaign) term.Screen {
 	if len(c.Racks) > 1 {
 		rows = append(rows, append(term.Bold.Each("all", "", ""), counts(c.Counts, states)...))
 	}
-	return append(term.Table(rows, numeric...), term.Columns(list.Map(c.Counts.States(), func(s view.State) term.Line {
+	return append(term.Table(rows, numeric...), term.Columns(seq.Map(c.Counts.States(), func(s view.State) term.Line {
 		return term.Words(term.Marked(s, ""), term.Dim.Of(string(s)))
 	})...))
 }
@@ -86,7 +86,7 @@ func foldPassed(all []view.Rack) (others []view.Rack) {
 }
 
 func counts(n view.Counts, states []view.State) []term.Line {
-	return append(term.Plain.Each(strconv.Itoa(n.Total())), list.Map(states, func(s view.State) term.Line {
+	return append(term.Plain.Each(strconv.Itoa(n.Total())), seq.Map(states, func(s view.State) term.Line {
 		if n[s] == 0 {
 			return term.Dim.Of("0")
 		}

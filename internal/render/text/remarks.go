@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/term"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // remark is a finding or a warning about one node.
@@ -21,9 +21,9 @@ type remark struct {
 // problem, with one fix.
 func remarks(all []remark) (s term.Screen) {
 	const wordingsShown = 5 // for one reason
-	for _, kind := range list.Group(all, func(r remark) api.Reason { return r.Reason }) {
+	for _, kind := range seq.Group(all, func(r remark) api.Reason { return r.Reason }) {
 		s.Add(term.Columns(term.Yellow.Of(string(kind[0].Reason)), term.Plain.Of(view.Plural(len(nodesOf(kind)), "node"))))
-		wordings := list.Group(kind, remark.general)
+		wordings := seq.Group(kind, remark.general)
 		for _, alike := range wordings[:min(len(wordings), wordingsShown)] {
 			s.Add(wording(alike).Indent(2)...)
 		}
@@ -48,7 +48,7 @@ func wording(alike []remark) (s term.Screen) {
 }
 
 func nodesOf(all []remark) []string {
-	return list.Distinct(all, func(r remark) string { return r.node })
+	return seq.Distinct(all, func(r remark) string { return r.node })
 }
 
 // general has NODE and ADDRESS in place of r's own, so that the same complaint

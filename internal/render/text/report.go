@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
 	"github.com/rejoin/rejoin/internal/render/term"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Report lays out a run on one node.
@@ -23,7 +23,7 @@ func Report(r view.Run) (s term.Screen) {
 	for _, d := range r.Diagnoses {
 		s = append(append(s, ""), Diagnosis(d)...)
 	}
-	s.Section("Interventions", term.Table(list.Map(r.Interventions, func(i api.Intervention) []term.Line {
+	s.Section("Interventions", term.Table(seq.Map(r.Interventions, func(i api.Intervention) []term.Line {
 		return []term.Line{term.Dim.Of(view.Instant(i.At)), term.Plain.Of(view.Intervention(i))}
 	})))
 	if len(r.Findings) == 1 && strings.Contains(r.Message, r.Findings[0].Message) {
@@ -75,7 +75,7 @@ func hint(fix string) term.Line {
 }
 
 func facts(all []view.Fact) term.Screen {
-	return term.Table(list.Map(all, func(f view.Fact) []term.Line { return []term.Line{term.Dim.Of(f.Label), term.Plain.Of(f.Value)} }))
+	return term.Table(seq.Map(all, func(f view.Fact) []term.Line { return []term.Line{term.Dim.Of(f.Label), term.Plain.Of(f.Value)} }))
 }
 
 func findings(all []api.Finding) (s term.Screen) {
@@ -86,7 +86,7 @@ func findings(all []api.Finding) (s term.Screen) {
 }
 
 func warnings(all []api.Warning) term.Screen {
-	return list.Map(all, func(w api.Warning) term.Line { return labelled(term.Yellow, string(w.Code), w.Message) })
+	return seq.Map(all, func(w api.Warning) term.Line { return labelled(term.Yellow, string(w.Code), w.Message) })
 }
 
 func remains(left view.Remains) (s term.Screen) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Campaign is the result of qualifying racks. Its report is the one to print:
@@ -80,12 +80,12 @@ func (c Campaign) addUntested(s State, checks []Check, nodes ...api.LeftOut) {
 			continue
 		}
 		r := api.Report{NodeID: n.Node, Rack: n.Rack, Reason: n.Reason, Message: cmp.Or(n.Message, string(n.Reason))}
-		c.Trays[n.Node] = Run{r, Head{State: s}, list.Map(checks, func(like Check) Check { return Check{Name: like.Name, State: s} })}
+		c.Trays[n.Node] = Run{r, Head{State: s}, seq.Map(checks, func(like Check) Check { return Check{Name: like.Name, State: s} })}
 	}
 }
 
 // Earlier lists the attempts that a retry replaced.
-func (c Campaign) Earlier() []Run { return list.Map(c.EarlierAttempts, runOf) }
+func (c Campaign) Earlier() []Run { return seq.Map(c.EarlierAttempts, runOf) }
 
 // Times lists the stages that some tray passed.
 func (c Campaign) Times() []api.StageTimes {
@@ -95,17 +95,17 @@ func (c Campaign) Times() []api.StageTimes {
 // Causes groups the trays that did not pass, each group with the next step
 // that its first tray suggests.
 func (c Campaign) Causes() []Group {
-	return list.Map(c.Failures, func(g api.FailureGroup) Group {
-		first := c.Trays[list.First(g.Nodes)]
+	return seq.Map(c.Failures, func(g api.FailureGroup) Group {
+		first := c.Trays[seq.Head(g.Nodes)]
 		return groupOf(OfVerdict(g.Verdict), g.Reason, g.Nodes, Fact{"component", g.Component}, Fact{"seen", g.Message},
-			Fact{"look with", list.First(first.Diagnoses).Command}, Fact{"hint", list.First(first.Findings).Fix})
+			Fact{"look with", seq.Head(first.Diagnoses).Command}, Fact{"hint", seq.Head(first.Findings).Fix})
 	})
 }
 
 // Untested groups the excluded nodes, or those that were not run, by reason.
 func Untested(s State, nodes []api.LeftOut) []Group {
-	return list.Map(list.Group(nodes, func(n api.LeftOut) api.Reason { return n.Reason }), func(alike []api.LeftOut) Group {
-		return groupOf(s, alike[0].Reason, list.Map(alike, func(n api.LeftOut) string { return n.Node }), Fact{"seen", alike[0].Message})
+	return seq.Map(seq.Group(nodes, func(n api.LeftOut) api.Reason { return n.Reason }), func(alike []api.LeftOut) Group {
+		return groupOf(s, alike[0].Reason, seq.Map(alike, func(n api.LeftOut) string { return n.Node }), Fact{"seen", alike[0].Message})
 	})
 }
 
@@ -121,10 +121,10 @@ func (c Campaign) TrayWarnings() []api.Warning {
 	}
 	var all []sighting
 	for _, r := range c.Nodes {
-		all = append(all, list.Map(r.Warnings, func(w api.Warning) sighting { return sighting{w.Code, r.NodeID} })...)
+		all = append(all, seq.Map(r.Warnings, func(w api.Warning) sighting { return sighting{w.Code, r.NodeID} })...)
 	}
-	return list.Map(list.Group(all, func(s sighting) api.WarningCode { return s.code }), func(alike []sighting) api.Warning {
-		nodes := list.Distinct(alike, func(s sighting) string { return s.node })
+	return seq.Map(seq.Group(all, func(s sighting) api.WarningCode { return s.code }), func(alike []sighting) api.Warning {
+		nodes := seq.Distinct(alike, func(s sighting) string { return s.node })
 		return api.Warning{Code: alike[0].code, Message: "on " + Plural(len(nodes), "tray") + ": " + Nodes(nodes)}
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Fact is a labelled value. An empty label continues the fact before it.
@@ -132,5 +132,5 @@ func publisher(p api.Publisher) string { return when(p != api.UnknownPublisher, 
 func counted(names []string) string { return Prefixed(strconv.Itoa(len(names))+": ", Nodes(names)) }
 
 func timeouts(t api.Timeouts) string {
-	return Join(", ", list.Map(api.AllStages(), func(s api.Stage) string { return Prefixed(string(s)+" ", Limit(t.Of(s).Seconds())) })...)
+	return Join(", ", seq.Map(api.AllStages(), func(s api.Stage) string { return Prefixed(string(s)+" ", Limit(t.Of(s).Seconds())) })...)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // OfPlan is the head of what a run would do. A plan tests nothing, so one that
@@ -29,7 +29,16 @@ func planFacts(p api.Plan) []Fact {
 		Fact{"workload", p.Workload},
 		Fact{"IMEX daemon", string(p.OwnershipMode)},
 		Fact{"label publisher", string(p.CliquePublisher)},
+		Fact{"must prove", proofs(p.Checks)},
 	), listed("pods to restart", p.Pods), listed("marks on members", p.Marks), known(Fact{"timeouts", timeouts(p.Timeouts)}))
+}
+
+// proofs names what a pass will rest on.
+func proofs(checks []api.CheckResult) string {
+	beyond := seq.Filter(checks, func(c api.CheckResult) bool {
+		return c.Status != api.CheckOff && !slices.Contains(api.AllStages(), api.Stage(c.Name))
+	})
+	return Prefixed("the five stages, ", strings.Join(seq.Map(beyond, func(c api.CheckResult) string { return c.Name }), ", "))
 }
 
 // FleetPlan is what a campaign would do, with the keys that its JSON adds.
@@ -38,7 +47,7 @@ type FleetPlan struct {
 	Platform string `json:"platform"`
 	api.FleetPlan
 	Racks    []api.RackResult `json:"racks"` // never packed
-	Excluded []api.LeftOut  `json:"excluded"`
+	Excluded []api.LeftOut    `json:"excluded"`
 }
 
 // OfFleetPlan is the view of a campaign's plan.
@@ -83,10 +92,10 @@ func OfCheck(c api.Check) Head {
 	ready := fmt.Sprintf("%s: %d ready", Plural(len(c.Nodes), "node"), n[Passed])
 	delete(n, Passed)
 	h := Head{State: Blocked, Headline: "NOT READY", Subject: Join(", ", ready, n.String()), Facts: known(
-		Fact{"cluster", Nodes(list.Distinct(c.Nodes, func(p api.Plan) string { return Cluster(p.Cluster) }))},
-		Fact{"racks", counted(list.Distinct(c.Nodes, func(p api.Plan) string { return p.Rack }))},
-		Fact{"IMEX daemon", Nodes(list.Distinct(c.Nodes, func(p api.Plan) string { return string(p.OwnershipMode) }))},
-		Fact{"label publisher", Nodes(list.Distinct(c.Nodes, func(p api.Plan) string { return publisher(p.CliquePublisher) }))},
+		Fact{"cluster", Nodes(seq.Distinct(c.Nodes, func(p api.Plan) string { return Cluster(p.Cluster) }))},
+		Fact{"racks", counted(seq.Distinct(c.Nodes, func(p api.Plan) string { return p.Rack }))},
+		Fact{"IMEX daemon", Nodes(seq.Distinct(c.Nodes, func(p api.Plan) string { return string(p.OwnershipMode) }))},
+		Fact{"label publisher", Nodes(seq.Distinct(c.Nodes, func(p api.Plan) string { return publisher(p.CliquePublisher) }))},
 	)}
 	if c.Success {
 		h.State, h.Headline = Passed, "READY"

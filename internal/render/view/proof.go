@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 const (
@@ -68,7 +68,7 @@ func refuted(r api.Report, flaw string) api.Report {
 // tray's, and with it its rack's and the campaign's.
 func provedCampaign(c api.Campaign) api.Campaign {
 	claims, n := c.Nodes, Counts{NotRun: len(c.NotRun)}
-	c.Nodes, c.EarlierAttempts, c.Racks = list.Map(claims, provedTray), list.Map(c.EarlierAttempts, provedTray), slices.Clone(c.Racks)
+	c.Nodes, c.EarlierAttempts, c.Racks = seq.Map(claims, provedTray), seq.Map(c.EarlierAttempts, provedTray), slices.Clone(c.Racks)
 	for i, r := range c.Nodes {
 		n[OfVerdict(r.Verdict)]++
 		if r.Verdict != claims[i].Verdict {

@@ -31,11 +31,14 @@ type Check struct {
 }
 
 // OfReport is the view of a report, be it finished, partial or no report at all.
-func OfReport(r api.Report) Run { return runOf(provedReport(r)) }
+func OfReport(r api.Report) Run {
+	run := runOf(provedReport(r))
+	run.Facts = runFacts(run.Report)
+	return run
+}
 
 func runOf(r api.Report) Run {
 	run := Run{Report: r, Head: headOf("SDN20-02 · Node reboot and rejoin", r.NodeID, r.Verdict, r.Running())}
-	run.Facts = runFacts(r)
 	if !run.RebootOnly() {
 		run.Checks = checksOf(r)
 		return run

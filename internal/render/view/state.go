@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/render/list"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Head is what a result opens with.
@@ -115,7 +115,7 @@ func (n Counts) Progress() (done, due int) {
 
 // String leaves out what is zero: "17 pass, 1 blocked".
 func (n Counts) String() string {
-	return Join(", ", list.Map(n.States(), func(s State) string { return fmt.Sprint(n[s], " ", s) })...)
+	return Join(", ", seq.Map(n.States(), func(s State) string { return fmt.Sprint(n[s], " ", s) })...)
 }
 
 // Tally accounts for every tray: "18 trays: 17 pass, 1 blocked".
