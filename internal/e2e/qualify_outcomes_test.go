@@ -55,6 +55,7 @@ func TestMixedRack(t *testing.T) {
 	assert.Regexp(t, got.RunID+` +QualifyFleet .* fail`, b.run("status").stdout)
 }
 
+// A controller that rebooted its own host: https://github.com/kubevirt/machine-remediation/issues/84
 func TestCampaignSparesTheWorkersOwnNode(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 2})
@@ -125,6 +126,7 @@ func TestRacksThatShareAndSpanCliquesTakeTurns(t *testing.T) {
 	b.assertNothingLeft()
 }
 
+// A next window that started from the top: https://github.com/kubereboot/kured/issues/620
 func TestCampaignExpiresAndIsContinuedLater(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})

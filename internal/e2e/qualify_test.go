@@ -12,6 +12,7 @@ import (
 	"github.com/rejoin/rejoin/internal/lab"
 )
 
+// A cordoned node dropped out of the count: https://github.com/NVIDIA/cluster-readiness-engine/issues/84
 func TestSelectionAccountsForEveryNode(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 5, Timing: briskTrays})
@@ -47,6 +48,7 @@ func TestSelectionAccountsForEveryNode(t *testing.T) {
 	b.assertNothingLeft()
 }
 
+// Nothing checked, and all passed: https://github.com/NVIDIA/ai-cloud-validation/issues/652
 func TestCampaignThatCanTestNothingIsNoPass(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 2, Driver: lab.Driver{Mode: "hostManaged"}})
@@ -68,6 +70,7 @@ func TestWrongPasswordIsTriedOnOneBMCOfACampaign(t *testing.T) {
 	assert.Equal(t, 1, failed)
 }
 
+// Each failed reboot freed the next: https://github.com/kubereboot/kured/issues/847
 func TestBadTrayOrBMCStopsAtMostItsOwnRack(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})

@@ -110,6 +110,7 @@ func TestNothingFiresAfterRebootIsKilled(t *testing.T) {
 	b.assertNothingLeft()
 }
 
+// A failed request stayed in progress for ever: https://github.com/NVIDIA/NVSentinel/issues/1808
 func TestRebootThatTheBMCDoesNotAccept(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, briskRack)

@@ -142,6 +142,17 @@ var campaignStories = map[string]story{
 		assert.Equal(t, "not_run bmc_auth", p.wait().fleet().fates()[last.Trays[0].Name])
 		return b
 	},
+	"campaign-member-goes-down": func(t *testing.T) *bench {
+		b := newBench(t, threeBriskTrays)
+		idle := b.addNeighbour(briskRack)
+		p := b.serveRelease().pauseAfter(b.Trays[0], "--exclude", idle.Trays[0].Name, "--exclude", idle.Trays[1].Name)
+		b.Trays[2].Arm(lab.Fault{OnReset: lab.StaysDown})
+		b.Trays[2].PowerCycle()
+		require.NoError(t, b.Trays[2].Await(b.ctx, lab.PowerLost, lab.Unreachable))
+		b.run("resume", p.announcedRun(), "-o", "json").fleet().
+			assertFates(t, b.Nodes(), "pass", "not_run rack_stopped", "not_run rack_stopped", "excluded excluded", "excluded excluded")
+		return b
+	},
 	"campaign-no-domain": func(t *testing.T) *bench {
 		b := stage(t, named(t, "no-status")).serveRelease()
 		assert.Equal(t, "not_run domain_not_formed", b.qualify("--all").fates()[b.Trays[1].Name])

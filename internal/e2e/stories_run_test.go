@@ -46,6 +46,12 @@ var runStories = map[string]story{
 		assert.Equal(t, "fail host_not_qualified", got.Verdict+" "+got.Reason)
 		return b
 	},
+	"run-bad-input": func(t *testing.T) *bench {
+		b := newBench(t, briskRack).serveRelease()
+		run := b.console().startWorkflow("CertifyNode", map[string]string{"nod": b.Target().Name})
+		require.ErrorContains(t, run.GetWorkflow(b.ctx, run.id, "").Get(b.ctx, nil), "invalid_request")
+		return b
+	},
 	"run-across-a-kill": func(t *testing.T) *bench {
 		b := newBench(t, briskRack)
 		b.program = recordedBinary(t)

@@ -1,0 +1,52 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// One build starts a run and is killed. The other finishes it, from the same state folder.
+func TestUpgradeAndRollBack(t *testing.T) {
+	type change struct{ name, from, to string }
+	var changes []change
+	for _, commit := range releases(t) {
+		released := releasedBinary(t, commit)
+		changes = append(changes, change{"from " + commit, released, binary(t)}, change{"back to " + commit, binary(t), released})
+	}
+	t.Parallel()
+	for _, c := range changes {
+		for _, m := range []moment{formation, nodeDown, recovering} {
+			t.Run(c.name+"/run/"+m.name, func(t *testing.T) {
+				t.Parallel()
+				b := newBench(t, briskRack)
+				b.program = c.from
+				p, release := b.startUntil(m, nil)
+				p.Kill()
+				release()
+
+				b.program = c.to
+				got := b.certify()
+				assert.Equal(t, p.announcedRun(), got.RunID)
+				b.assertOutcome(got, passedOnce)
+			})
+		}
+		t.Run(c.name+"/campaign", func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t, threeBriskTrays)
+			b.program = c.from
+			p, boot := b.qualifyUntilDown(b.Trays[1])
+			b.execution(p).child().child().awaitActivity("ConfirmReboot")
+			p.Kill()
+			boot()
+
+			b.program = c.to
+			got := b.qualify("--all")
+			assert.Equal(t, p.announcedRun()+" pass", got.RunID+" "+got.Verdict, got.Message)
+			got.assertFates(t, b.Trays, "pass", "pass", "pass")
+			b.assertResets(b.Trays...)
+			assertOneAtATime(t, b.Trays...)
+			b.assertNothingLeft()
+		})
+	}
+}
