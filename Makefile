@@ -8,8 +8,10 @@ RELEASED := 057a5c4
 TOOLS         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rejoin/tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
+EXP_VERSION   := v0.0.0-20260611194520-c48552f49976
+APIDIFF       := $(TOOLS)/apidiff-$(EXP_VERSION)/apidiff
 
-.PHONY: bench build demo dist test lint chaos histories
+.PHONY: apidiff bench build chaos check demo dist histories lint race test
 
 # bin/rejoin and bin/rejoin-lab.
 build:
@@ -34,12 +36,42 @@ dist:
 	done
 	cd dist && sha256sum rejoin-* > SHA256SUMS
 
+# All but the lab and what runs against it.
+PRODUCT = $$(go list ./... | grep -vE '/(internal/(lab|e2e|bench)|cmd)(/|$$)')
+
+# The quick loop.
+check:
+	go test $(PRODUCT)
+
 # The end-to-end tests go last and alone: a linker beside them would starve
 # the lab's control plane.
 test:
 	go test $$(go list ./... | grep -v /internal/e2e)
 	go test -tags slim ./internal/backend
 	go test -timeout 35m ./internal/e2e
+
+# The race detector needs cgo, and so compiles everything again. `slim` spares it
+# the Temporal server, which the campaign takes from a plain build.
+race:
+	CGO_ENABLED=1 go test -race -tags slim $(PRODUCT)
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && set -x && \
+	CGO_ENABLED=1 go build -race -tags slim -o "$$dir/rejoin" ./cmd/rejoin && \
+	go test -count=1 ./internal/e2e -run '^TestCampaignHasNoRace$$' -race.binary "$$dir/rejoin"
+
+# Fails if a program that compiles against the release may not compile today.
+PUBLIC       := api activities starter worker workflows
+RELEASED_API := $(dir $(APIDIFF))$(RELEASED)
+apidiff: $(APIDIFF) $(RELEASED_API)
+	@for package in $(PUBLIC); do \
+		changes=$$($(APIDIFF) -incompatible $(RELEASED_API)/$$package ./$$package) || exit; \
+		[ -z "$$changes" ] || { printf '%s is incompatible with $(RELEASED):\n%s\n' $$package "$$changes"; failed=1; }; \
+	done; exit $${failed:-0}
+
+$(RELEASED_API): | $(APIDIFF)
+	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+	git archive -o "$$dir/source.tar" $(RELEASED) && cd "$$dir" && tar -xf source.tar && mkdir exports && \
+	for package in $(PUBLIC); do $(APIDIFF) -w exports/$$package ./$$package || exit; done && \
+	mv exports $@
 
 # The figures of docs/performance.md. All take an hour on a quiet machine;
 # ARGS='--only dry-run' takes one, and ARGS=--help lists the sizes.
@@ -67,6 +99,9 @@ lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(APIDIFF):
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(EXP_VERSION)
 
 $(WORKFLOWCHECK):
 	GOBIN=$(@D) go install go.temporal.io/sdk/contrib/tools/workflowcheck@v0.6.0
