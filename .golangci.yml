@@ -18,52 +18,73 @@ linters:
     - usestdlibvars
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These keep released names working, and nobody should have to read them.
+      - {path: released(_test)?\.go, text: "^(exported|SA1019):"}
   settings:
     misspell:
       ignore-rules: [cancelled, cancelling]
-    # Imports run cli -> starter, worker -> workflows -> activities ->
-    # cluster, footprint, bmc -> judge -> api, and never back.
+    # Imports run one way; docs/architecture.md draws it.
     depguard:
       rules:
         api:
           files: ["**/rejoin/api/*.go", "**/api/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
-        judge:
-          files: ["**/internal/judge/*.go", "!$test"]
+        deciders:
+          files: ["**/internal/{campaign,finding,gate,judge,kube,maintenance,phrase,seq}/*.go", "!$test"]
           list-mode: strict
           allow:
             - cmp
+            - errors
             - fmt
             - hash/fnv
             - maps
+            - math
             - path
             - regexp
             - slices
             - strconv
             - strings
             - time
-            - k8s.io/api/core/v1
-            - k8s.io/component-helpers
-            - k8s.io/apimachinery/pkg/labels
             - github.com/rejoin/rejoin/api
-        adapters:
-          files: ["**/internal/cluster/*.go", "**/internal/footprint/*.go", "**/internal/bmc/*.go", "!$test"]
+            - github.com/rejoin/rejoin/internal/finding
+            - github.com/rejoin/rejoin/internal/judge
+            - github.com/rejoin/rejoin/internal/kube
+            - github.com/rejoin/rejoin/internal/maintenance
+            - github.com/rejoin/rejoin/internal/phrase
+            - github.com/rejoin/rejoin/internal/seq
+        clients:
+          files: ["**/starter/*.go", "**/workflows/*.go", "**/internal/{results,step}/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - go.temporal.io/api
+            - go.temporal.io/sdk
+            - golang.org/x/sync
+            - github.com/rejoin/rejoin/api
+            - github.com/rejoin/rejoin/workflows
+            - github.com/rejoin/rejoin/internal/campaign
+            - github.com/rejoin/rejoin/internal/finding
+            - github.com/rejoin/rejoin/internal/gate
+            - github.com/rejoin/rejoin/internal/judge
+            - github.com/rejoin/rejoin/internal/maintenance
+            - github.com/rejoin/rejoin/internal/phrase
+            - github.com/rejoin/rejoin/internal/render/markdown
+            - github.com/rejoin/rejoin/internal/results
+            - github.com/rejoin/rejoin/internal/seq
+            - github.com/rejoin/rejoin/internal/step
+        doers:
+          files: ["**/internal/{bmc,cluster,footprint,planner,reboot,track,webhook}/*.go", "!$test"]
           deny:
-            - {pkg: go.temporal.io, desc: adapters know nothing of Temporal}
+            - {pkg: go.temporal.io, desc: they are tested without Temporal}
             - {pkg: github.com/rejoin/rejoin/activities, desc: imports never run back}
             - {pkg: github.com/rejoin/rejoin/workflows, desc: imports never run back}
         activities:
-          files: ["**/activities/*.go", "!$test"]
+          files: ["**/activities/*.go", "**/internal/site/*.go", "!$test"]
           deny:
             - {pkg: github.com/rejoin/rejoin/workflows, desc: imports never run back}
             - {pkg: github.com/rejoin/rejoin/starter, desc: imports never run back}
-        workflows:
-          files: ["**/workflows/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/rejoin/rejoin/starter, desc: imports never run back}
-            - {pkg: github.com/rejoin/rejoin/worker, desc: imports never run back}
-            - {pkg: k8s.io, desc: workflows do no I/O}
         product:
           files: ["!**/internal/lab/**", "!**/cmd/rejoin-lab/**", "!**/internal/e2e/**", "!**/internal/bench/**", "!$test"]
           deny:
