@@ -20,7 +20,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # These keep released names working, and nobody should have to read them.
-      - {path: released(_test)?\.go, text: "^(exported|SA1019):"}
+      - {path: 'released(_test)?\.go', text: "^(exported|SA1019):"}
   settings:
     misspell:
       ignore-rules: [cancelled, cancelling]

@@ -60,7 +60,10 @@ race:
 
 # Fails if a program that compiles against the release may not compile today.
 PUBLIC       := api activities starter worker workflows
-RELEASED_API := $(dir $(APIDIFF))$(RELEASED)
+RELEASED_API := $(dir $(APIDIFF))$(RELEASED)-renamed
+# apidiff follows an alias only within its package, so the others are compared
+# with a release that has the same alias.
+RENAMED      := Roll -> CampaignResult
 apidiff: $(APIDIFF) $(RELEASED_API)
 	@for package in $(PUBLIC); do \
 		changes=$$($(APIDIFF) -incompatible $(RELEASED_API)/$$package ./$$package) || exit; \
@@ -70,7 +73,8 @@ apidiff: $(APIDIFF) $(RELEASED_API)
 $(RELEASED_API): | $(APIDIFF)
 	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
 	git archive -o "$$dir/source.tar" $(RELEASED) && cd "$$dir" && tar -xf source.tar && mkdir exports && \
-	for package in $(PUBLIC); do $(APIDIFF) -w exports/$$package ./$$package || exit; done && \
+	$(APIDIFF) -w exports/api ./api && gofmt -w -r '$(RENAMED)' api/roll.go && echo 'type $(subst ->,=,$(RENAMED))' >>api/roll.go && \
+	for package in $(filter-out api,$(PUBLIC)); do $(APIDIFF) -w exports/$$package ./$$package || exit; done && \
 	mv exports $@
 
 # The figures of docs/performance.md. All take an hour on a quiet machine;
