@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -40,16 +41,14 @@ func progress[T any](ctx context.Context, r *Run) (value T, served bool, err err
 // zero for a run that no worker has begun.
 func replayed[T any](ctx context.Context, r *Run) (value T, err error) {
 	var history historypb.History
-	begun := false
 	for events := r.client.temporal.GetWorkflowHistory(ctx, r.ID, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
 		if err != nil {
 			return value, err
 		}
 		history.Events = append(history.Events, event)
-		begun = begun || event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
 	}
-	if !begun {
+	if history.Events = handled(history.Events); len(history.Events) == 0 {
 		return value, nil
 	}
 	tap := new(queryTap[T])
@@ -69,6 +68,38 @@ func replayed[T any](ctx context.Context, r *Run) (value T, err error) {
 		return value, fmt.Errorf("%w: %s: %w", ErrUnreadable, r.ID, err)
 	}
 	return tap.handler()
+}
+
+// handled is a history up to the commands of its last completed task. No
+// worker has seen what follows, and the replayer mistakes it: a cancellation
+// there yields commands that the history seems to lack, and a task that has
+// only begun keeps the one before it from being checked.
+func handled(events []*historypb.HistoryEvent) []*historypb.HistoryEvent {
+	end := 0
+	for i, event := range events {
+		if kind := event.GetEventType(); kind == enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED || slices.Contains(commands, kind) {
+			end = i + 1
+		}
+	}
+	return events[:end]
+}
+
+// commands are the events that a workflow's own code writes.
+var commands = []enumspb.EventType{
+	enumspb.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED,
+	enumspb.EVENT_TYPE_ACTIVITY_TASK_CANCEL_REQUESTED,
+	enumspb.EVENT_TYPE_TIMER_STARTED,
+	enumspb.EVENT_TYPE_TIMER_CANCELED,
+	enumspb.EVENT_TYPE_MARKER_RECORDED,
+	enumspb.EVENT_TYPE_START_CHILD_WORKFLOW_EXECUTION_INITIATED,
+	enumspb.EVENT_TYPE_REQUEST_CANCEL_EXTERNAL_WORKFLOW_EXECUTION_INITIATED,
+	enumspb.EVENT_TYPE_SIGNAL_EXTERNAL_WORKFLOW_EXECUTION_INITIATED,
+	enumspb.EVENT_TYPE_UPSERT_WORKFLOW_SEARCH_ATTRIBUTES,
+	enumspb.EVENT_TYPE_WORKFLOW_PROPERTIES_MODIFIED,
+	enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED,
+	enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED,
+	enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED,
+	enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW,
 }
 
 // queryTap catches a workflow's progress handler as it is set.
