@@ -38,6 +38,8 @@ func flawOf(r api.Report, needsStages bool) string {
 		return disagrees
 	case r.Running():
 		return notFinished
+	case r.TestVersion > 0 && len(r.Checks) == 0:
+		return "it lists none of its checks"
 	}
 	for _, name := range api.AllStages() {
 		if needsStages && !r.Stages.Of(name).Passed {
