@@ -50,6 +50,8 @@ type FleetRequest struct {
 	ClusterUID string `json:"cluster_uid,omitempty"`
 	// RetryOf names an earlier campaign, whose other results the report takes over.
 	RetryOf string `json:"retry_of,omitempty"`
+	// Windows is as in a [NodeRequest].
+	Windows []string `json:"windows,omitempty"`
 
 	undecodable error
 }
@@ -132,6 +134,8 @@ type Assignment struct {
 	// Spared are the nodes of its cliques that were excluded.
 	Spared Packed[string] `json:"spared,omitempty"`
 	Orders Orders         `json:"orders,omitzero"`
+	// Windows are those of its campaign's request.
+	Windows []string `json:"windows,omitempty"`
 	// Warnings are those of the windows that it has closed.
 	Warnings []Warning `json:"warnings,omitempty"`
 	// Next is where in Trays the search for the next clique begins.

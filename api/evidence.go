@@ -69,6 +69,8 @@ type BMC struct {
 type Reset struct {
 	Outcome ResetOutcome `json:"outcome"`
 	Detail  string       `json:"detail,omitempty"`
+	// Task is where the BMC tells how the reset goes on, if it has named a place.
+	Task string `json:"task,omitempty"`
 }
 
 // ResetOutcome says how far a reboot request got.

@@ -29,6 +29,9 @@ type NodeRequest struct {
 	Until time.Time `json:"until,omitzero"`
 	// ClusterUID, if set, is the only cluster that the run may touch.
 	ClusterUID string `json:"cluster_uid,omitempty"`
+	// Windows are the IDs of the maintenance windows that the run is part of
+	// the work in. Any other window over its clique blocks it.
+	Windows []string `json:"windows,omitempty"`
 	// Loan is set by a rack for its trays. Leave it out.
 	Loan *Loan `json:"loan,omitempty"`
 

@@ -44,6 +44,8 @@ const (
 	InterventionSeen          Reason = "intervention"
 	UnexpectedReboot          Reason = "unexpected_reboot"
 	HostNotQualified          Reason = "host_not_qualified" // blocks if seen before the reboot
+	MachineChanged            Reason = "machine_changed"
+	DriverMismatch            Reason = "driver_mismatch" // blocks if seen before the reboot
 )
 
 // Reasons to be blocked.
@@ -66,6 +68,7 @@ const (
 	ResetTypeUnsupported Reason = "reset_type_unsupported"
 	NoCliqueLabel        Reason = "no_clique_label"
 	WorkloadNotPinned    Reason = "workload_not_pinned"
+	InMaintenance        Reason = "in_maintenance"
 )
 
 // Reasons to skip.
@@ -99,7 +102,7 @@ func (r Reason) Verdict() Verdict {
 	case DomainBusy, NodeNotFound, NodeNotReady, NodeCordoned, NotInInventory, IdentityMismatch,
 		ProtectedNode, CliqueLocked, TooFewMembers, DomainNotFormed, DriverNotFound, OwnershipUnknown,
 		HostNotQualified, BreakerTripped, Expired, PoweredOff, ResetTypeUnsupported, NoCliqueLabel,
-		WorkloadNotPinned:
+		WorkloadNotPinned, DriverMismatch, InMaintenance:
 		return Blocked
 	default:
 		return Error
