@@ -62,21 +62,17 @@ type System struct {
 	ResetTypeChecked bool // the BMC lists ResetType as allowed
 	Insecure         bool // the BMC's certificate was not verified, or it has none
 
-	// SendBy, if set, is when the request is no longer sent, even if it is a
-	// slow BMC that has held it up.
-	SendBy time.Time
-
 	request *resetRequest
 }
 
 // A resetRequest remembers its reply, so that it is sent once.
 type resetRequest struct {
 	mu   sync.Mutex
-	send func(context.Context) Reply
+	send func(ctx context.Context, lastLook func() error) Reply
 	last Reply
 }
 
-func newResetRequest(send func(context.Context) Reply) *resetRequest {
+func newResetRequest(send func(context.Context, func() error) Reply) *resetRequest {
 	return &resetRequest{send: send, last: Reply{Outcome: NotSent}}
 }
 
@@ -95,7 +91,18 @@ const (
 type Reply struct {
 	Outcome Outcome
 	Detail  string
-	Err     *Error // set for NotSent, Rejected, and a command that failed
+	Err     *Error // set for Rejected, a command that failed, and NotSent unless it was withheld
+
+	// Withheld is what the last look returned, if that stopped the request.
+	Withheld error
+	// Task is the path of the task that the BMC made of the request, for [Driver.Task].
+	Task string
+	// TaskFailure is set if the answer already said that the task had failed.
+	TaskFailure string
+}
+
+func withheld(err error) Reply {
+	return Reply{Outcome: NotSent, Detail: "the reboot request was not sent: " + oneLine(err.Error()), Withheld: err}
 }
 
 func failed(outcome Outcome, err *Error) Reply {
@@ -158,20 +165,20 @@ func (d *Driver) PowerState(ctx context.Context, m Machine) (string, error) {
 
 // Reset asks for the reboot. Once a request for s may have left, further
 // calls send nothing and return the same reply.
-func (d *Driver) Reset(ctx context.Context, s *System) Reply {
+//
+// It calls lastLook once, when nothing slow is left to do: the connection that
+// will carry the request is up, or the command is about to start. If lastLook
+// returns an error, nothing is sent. Its time counts against no timeout of the
+// driver's. A try that fails earlier does not call it.
+func (d *Driver) Reset(ctx context.Context, s *System, lastLook func() error) Reply {
 	if s == nil || s.request == nil {
 		return failed(NotSent, &Error{Mismatch, "the machine was not identified by this process", "identify it just before the reset"})
 	}
 	r := s.request
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.last.Outcome == NotSent && !overdue(s.SendBy) {
-		r.last = r.send(ctx)
-	}
-	if r.last.Outcome == NotSent && overdue(s.SendBy) {
-		return failed(NotSent, &Error{Unreachable, "the reboot request was not sent: the time for it had passed", "start a new run"})
+	if r.last.Outcome == NotSent {
+		r.last = r.send(ctx, lastLook)
 	}
 	return r.last
 }
-
-func overdue(sendBy time.Time) bool { return !sendBy.IsZero() && time.Now().After(sendBy) }

@@ -144,6 +144,5 @@ func (c *client) isSelf(u *url.URL) bool {
 		return true
 	}
 	self := c.entry.BMC
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme == self.Scheme && u.User == nil && strings.EqualFold(strings.TrimSuffix(u.Host, defaultPort), self.Host)
+	return u.Scheme == self.Scheme && u.User == nil && strings.EqualFold(strings.TrimSuffix(u.Host, ":"+defaultPorts[u.Scheme]), self.Host)
 }

@@ -37,7 +37,9 @@ func (d *Driver) identifyCommand(m Machine) (*System, error) {
 		Method:  MethodCommand,
 		Address: program,
 		Proof:   ProofNone,
-		request: newResetRequest(func(ctx context.Context) Reply { return d.runCommand(ctx, program, m) }),
+		request: newResetRequest(func(ctx context.Context, lastLook func() error) Reply {
+			return d.runCommand(ctx, program, m, lastLook)
+		}),
 	}, nil
 }
 
@@ -49,10 +51,9 @@ func cannotStart(err error) *Error {
 // runCommand takes only exit 0 for an answer. A command that fails may have
 // rebooted the node first. Messages leave its arguments out: they may hold a
 // token.
-func (d *Driver) runCommand(ctx context.Context, program string, m Machine) Reply {
-	timedOut := fmt.Errorf("was killed after %s", d.cfg.RebootCommandTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, d.cfg.RebootCommandTimeout, timedOut)
-	defer cancel()
+func (d *Driver) runCommand(ctx context.Context, program string, m Machine, lastLook func() error) Reply {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 
 	cmd := exec.CommandContext(ctx, program)
 	for _, arg := range d.cfg.RebootCommand[1:] {
@@ -64,6 +65,12 @@ func (d *Driver) runCommand(ctx context.Context, program string, m Machine) Repl
 	cmd.Env = withoutVariables(cmd.Environ(), d.secretVariables(m))
 	var output tail
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, outputGrace
+
+	if err := lastLook(); err != nil {
+		return withheld(err)
+	}
+	timedOut := fmt.Errorf("was killed after %s", d.cfg.RebootCommandTimeout)
+	defer time.AfterFunc(d.cfg.RebootCommandTimeout, func() { stop(timedOut) }).Stop()
 
 	// Linux ties a child to the thread that started it, not to the process.
 	runtime.LockOSThread()

@@ -40,7 +40,7 @@ func TestCommandRunsOnceWithItsArgumentsAsWritten(t *testing.T) {
 	assert.Equal(t, []string{MethodCommand, ProofNone}, []string{system.Method, system.Proof})
 	require.NoFileExists(t, filepath.Join(dir, "calls"))
 	for range 2 {
-		assert.Equal(t, Accepted, r.Reset(t.Context(), system).Outcome)
+		assert.Equal(t, Accepted, r.Reset(t.Context(), system, allClear).Outcome)
 	}
 	assert.Equal(t, "--id=n1|$HOME; *|", contents(t, dir, "calls"))
 	r.refuse(Machine{Node: "--all"}, CommandFailed, "not a node name")
@@ -49,8 +49,7 @@ func TestCommandRunsOnceWithItsArgumentsAsWritten(t *testing.T) {
 func TestCommandDoesNotRunOnceItsTimeHasPassed(t *testing.T) {
 	r, dir := scripted(t, "touch ran")
 	system := r.identify(node)
-	system.SendBy = time.Now()
-	assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
+	assert.Equal(t, NotSent, r.Reset(t.Context(), system, func() error { return assert.AnError }).Outcome)
 	assert.NoFileExists(t, filepath.Join(dir, "ran"))
 }
 
@@ -127,7 +126,7 @@ func TestCancellingKillsTheCommandsChildren(t *testing.T) {
 	r, _ := scripted(t, lingering, pipe)
 	ctx, cancel := context.WithCancel(t.Context())
 	system, replies := r.identify(node), make(chan Reply, 1)
-	go func() { replies <- r.Reset(ctx, system) }()
+	go func() { replies <- r.Reset(ctx, system, allClear) }()
 	awaitDeath(t, pipe, cancel)
 	assert.Equal(t, Unknown, (<-replies).Outcome)
 }

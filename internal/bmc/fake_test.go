@@ -189,6 +189,8 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
+func allClear() error { return nil }
+
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
@@ -240,7 +242,7 @@ func (r *rig) identify(m Machine) *System {
 
 func (r *rig) reboot(m Machine) Reply {
 	r.t.Helper()
-	reply := r.Reset(r.t.Context(), r.identify(m))
+	reply := r.Reset(r.t.Context(), r.identify(m), allClear)
 	require.NotContains(r.t, reply.Detail, "hunter2")
 	return reply
 }

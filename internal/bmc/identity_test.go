@@ -41,7 +41,7 @@ func TestCapturedBMCsAreResetOnce(t *testing.T) {
 			assert.Equal(t, c.checked, system.ResetTypeChecked)
 			require.Empty(t, f.received(), "Identify only reads")
 
-			assert.Equal(t, Accepted, r.Reset(t.Context(), system).Outcome)
+			assert.Equal(t, Accepted, r.Reset(t.Context(), system, allClear).Outcome)
 			require.Len(t, f.received(), 1)
 			assert.Equal(t, systemsPath+"/"+c.system+"/Actions/ComputerSystem.Reset", f.received()[0].path)
 			assert.Equal(t, `{"ResetType":"ForceRestart"}`, f.received()[0].body)

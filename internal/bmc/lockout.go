@@ -46,6 +46,7 @@ type bmcRecord struct {
 	inUse *semaphore.Weighted
 	first failedLogin // since it last worked; only the holder of inUse touches it
 	stop  failedLogin
+	poll  failedLogin // of a poll, which stops only polls
 }
 
 // The zero failedLogin is too old to matter.
@@ -168,6 +169,26 @@ func (l *login) stopped() *Error {
 		}
 	}
 	return nil
+}
+
+// mayPoll says why a poll must not be sent, if so. A poll is repeated and can
+// be done without, so one refusal ends the polls, and nothing else.
+func (l *login) mayPoll() *Error {
+	if err := l.stopped(); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.now().Sub(l.bmc.poll.at) < stopLapsesAfter {
+		return l.bmc.poll.err
+	}
+	return nil
+}
+
+func (l *login) stopPolls(err *Error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bmc.poll = failedLogin{l.now(), err}
 }
 
 func (l *login) accepted() {

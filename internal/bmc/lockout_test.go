@@ -144,7 +144,7 @@ func TestRefusedPOSTStopsTheCredential(t *testing.T) {
 	earlier := r.identify(f.machine())
 	assert.Contains(t, r.reboot(f.machine()).Err.Fix, "right to control power")
 	r.refuse(f.machine(), Auth, "to avoid a lock-out")
-	assert.Equal(t, NotSent, r.Reset(t.Context(), earlier).Outcome)
+	assert.Equal(t, NotSent, r.Reset(t.Context(), earlier, allClear).Outcome)
 	assert.Len(t, f.received(), 1)
 }
 

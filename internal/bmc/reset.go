@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptrace"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"time"
 )
 
 type resetAction struct {
@@ -55,7 +52,9 @@ func (d *Driver) identifyRedfish(c *client, m Machine) (*System, error) {
 		ResetTypeChecked: len(allowed) > 0,
 		Insecure:         d.unverified(m.Entry),
 	}
-	system.request = newResetRequest(func(ctx context.Context) Reply { return c.reset(ctx, target, resetType, system.SendBy) })
+	system.request = newResetRequest(func(ctx context.Context, lastLook func() error) Reply {
+		return c.reset(ctx, target, resetType, lastLook)
+	})
 	return system, nil
 }
 
@@ -81,34 +80,36 @@ func (c *client) allowedResets(action resetAction) ([]string, error) {
 	return nil, nil
 }
 
-// reset sends the one POST. Once it has a connection, the request may have
-// arrived, whatever error follows.
-func (c *client) reset(ctx context.Context, target, resetType string, sendBy time.Time) Reply {
+// reset sends the one POST. Once a byte of it is written, the request may
+// have arrived, whatever error follows.
+func (c *client) reset(ctx context.Context, target, resetType string, lastLook func() error) Reply {
 	if err := c.login.stopped(); err != nil {
 		return failed(NotSent, err)
 	}
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
-		if overdue(sendBy) {
-			_ = got.Conn.Close() // nothing has been written to it yet
-			return
-		}
-		connected.Store(true)
-	}})
 	if err := c.connect(ctx); err != nil { // gofish takes a context nowhere else
 		if err.Kind == Auth {
 			c.login.stopHere(err)
 		}
 		return failed(NotSent, err)
 	}
+	line, err := c.transport.hold(ctx, c.entry.BMC)
+	if err != nil {
+		return failed(NotSent, c.noAnswer(err))
+	}
+	defer c.transport.release()
+	if err := lastLook(); err != nil {
+		return withheld(err)
+	}
 
-	connected.Store(false)
 	resp, err := c.api.Post(target, struct{ ResetType string }{resetType})
 	switch status := statusOf(err); {
 	case err == nil:
 		defer resp.Body.Close()
-		return Reply{Outcome: Accepted, Detail: c.acceptance(resp, resetType)}
-	case !connected.Load():
+		return c.acceptance(resp, resetType)
+	case !line.written.Load() && ctx.Err() == nil:
+		return failed(NotSent, c.errorf(Unreachable, "try again; if it happens each time, lengthen the BMC's idle timeout, or use reboot_command",
+			"closed the connection before %s was sent", resetType))
+	case !line.written.Load():
 		return failed(NotSent, c.noAnswer(err))
 	case refusesLogin(status):
 		refused := c.loginError(err)
@@ -122,12 +123,20 @@ func (c *client) reset(ctx context.Context, target, resetType string, sendBy tim
 	return Reply{Outcome: Unknown, Detail: c.noAnswer(err).Message}
 }
 
-func (c *client) acceptance(resp *http.Response, resetType string) string {
-	detail := fmt.Sprintf("BMC %s accepted %s with %d", c.entry.BMC, resetType, resp.StatusCode)
-	if task := resp.Header.Get("Location"); task != "" {
-		detail += ", task " + c.credential.quote(task)
+func (c *client) acceptance(resp *http.Response, resetType string) Reply {
+	reply := Reply{Outcome: Accepted, Detail: fmt.Sprintf("BMC %s accepted %s with %d", c.entry.BMC, resetType, resp.StatusCode)}
+	if resp.StatusCode != http.StatusAccepted {
+		return reply
 	}
-	return detail
+	task := readTask(resp.Body)
+	// The task itself comes first: OpenBMC's monitor answers 204 however the task ended.
+	if reply.Task = c.taskPath(task.link(), resp.Header.Get("Location"), task.Path); reply.Task != "" {
+		reply.Detail += ", task " + reply.Task
+	}
+	if reply.TaskFailure = c.credential.quote(task.failure()); reply.TaskFailure != "" {
+		reply.Detail += ", and said that the task had failed: " + reply.TaskFailure
+	}
+	return reply
 }
 
 func fixRejection(status int) string {

@@ -60,7 +60,7 @@ func TestEveryReplyCostsOnePOST(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f, r := serve(t, tray()).on(resetPath, c.reply), newRig(t)
 			system := r.identify(f.machine())
-			reply := r.Reset(t.Context(), system)
+			reply := r.Reset(t.Context(), system, allClear)
 			assert.Equal(t, c.outcome, reply.Outcome)
 			assert.Contains(t, reply.Detail, c.detail)
 			if c.kind == "" {
@@ -68,7 +68,7 @@ func TestEveryReplyCostsOnePOST(t *testing.T) {
 			} else if assert.NotNil(t, reply.Err) {
 				assert.Equal(t, c.kind, reply.Err.Kind)
 			}
-			assert.Equal(t, reply, r.Reset(t.Context(), system))
+			assert.Equal(t, reply, r.Reset(t.Context(), system, allClear))
 			assert.Len(t, f.received(), 1)
 		})
 	}
@@ -82,31 +82,11 @@ func TestTimeoutAfterThePOSTIsUnknown(t *testing.T) {
 		giveUp()
 		hang(w, req)
 	})
-	assert.Equal(t, Unknown, r.Reset(ctx, r.identify(f.machine())).Outcome)
+	assert.Equal(t, Unknown, r.Reset(ctx, r.identify(f.machine()), allClear).Outcome)
 	assert.Len(t, f.received(), 1)
 }
 
 func TestNotSent(t *testing.T) {
-	t.Run("its time has passed", func(t *testing.T) {
-		f, r := serve(t, tray()), newRig(t)
-		system := r.identify(f.machine())
-		system.SendBy = time.Now()
-		assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
-		assert.Empty(t, f.received())
-	})
-	t.Run("its time passes while the BMC is slow", func(t *testing.T) {
-		f, r := serve(t, tray()), newRig(t)
-		system := r.identify(f.machine())
-		system.SendBy = time.Now().Add(300 * time.Millisecond)
-		f.on("/redfish/v1", func(w http.ResponseWriter, req *http.Request) {
-			<-time.After(time.Until(system.SendBy))
-			answer(200, "{}")(w, req)
-		})
-		reply := r.Reset(t.Context(), system)
-		assert.Equal(t, NotSent, reply.Outcome)
-		assert.Contains(t, reply.Detail, "the time for it had passed")
-		assert.Empty(t, f.received())
-	})
 	t.Run("dial fails for the POST itself", func(t *testing.T) {
 		f, r := serve(t, tray()), newRig(t)
 		system := r.identify(f.machine())
@@ -114,7 +94,7 @@ func TestNotSent(t *testing.T) {
 			_ = f.Listener.Close()
 			answer(200, "{}")(w, req)
 		})
-		reply := r.Reset(t.Context(), system)
+		reply := r.Reset(t.Context(), system, allClear)
 		require.Equal(t, NotSent, reply.Outcome, reply.Detail)
 		assert.Equal(t, Unreachable, reply.Err.Kind)
 	})
@@ -128,7 +108,7 @@ func TestNotSent(t *testing.T) {
 			s, err := r.newClient(f.machine(), mayWait)
 			require.NoError(t, err)
 			dials := 0
-			s.transport.next.(*http.Transport).DialContext = func(_ context.Context, network, address string) (net.Conn, error) {
+			s.transport.next.DialContext = func(_ context.Context, network, address string) (net.Conn, error) {
 				if dials++; dials != 2 {
 					return net.Dial(network, address)
 				}
@@ -139,10 +119,12 @@ func TestNotSent(t *testing.T) {
 				}
 				return conn, nil
 			}
-			system := &System{request: newResetRequest(func(ctx context.Context) Reply { return s.reset(ctx, resetPath, "ForceRestart", time.Time{}) })}
-			assert.Equal(t, NotSent, r.Reset(t.Context(), system).Outcome)
+			system := &System{request: newResetRequest(func(ctx context.Context, lastLook func() error) Reply {
+				return s.reset(ctx, resetPath, "ForceRestart", lastLook)
+			})}
+			assert.Equal(t, NotSent, r.Reset(t.Context(), system, allClear).Outcome)
 			assert.Empty(t, f.received())
-			assert.Equal(t, Accepted, r.Reset(t.Context(), system).Outcome)
+			assert.Equal(t, Accepted, r.Reset(t.Context(), system, allClear).Outcome)
 			assert.Len(t, f.received(), 1)
 		})
 	}
@@ -151,14 +133,14 @@ func TestNotSent(t *testing.T) {
 		f, r := serve(t, tray()), newRig(t)
 		ctx, cancel := context.WithDeadline(t.Context(), time.Time{})
 		defer cancel()
-		assert.Equal(t, NotSent, r.Reset(ctx, r.identify(f.machine())).Outcome)
+		assert.Equal(t, NotSent, r.Reset(ctx, r.identify(f.machine()), allClear).Outcome)
 		assert.Empty(t, f.received())
 		_, err := r.Identify(ctx, f.machine())
 		assert.Equal(t, context.DeadlineExceeded, err)
 	})
 
 	t.Run("system was never identified", func(t *testing.T) {
-		assert.Equal(t, NotSent, newRig(t).Reset(t.Context(), &System{Method: MethodRedfish}).Outcome)
+		assert.Equal(t, NotSent, newRig(t).Reset(t.Context(), &System{Method: MethodRedfish}, allClear).Outcome)
 	})
 }
 
@@ -167,7 +149,7 @@ func TestNothingLetsGoRepeatThePOST(t *testing.T) {
 	system := r.identify(f.machine())
 	var callers sync.WaitGroup
 	for range 8 {
-		callers.Go(func() { r.Reset(t.Context(), system) })
+		callers.Go(func() { r.Reset(t.Context(), system, allClear) })
 	}
 	callers.Wait()
 	require.Len(t, f.received(), 1)

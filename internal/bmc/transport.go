@@ -2,6 +2,8 @@ package bmc
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -10,6 +12,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"sync/atomic"
 
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/textfile"
@@ -44,7 +49,9 @@ func (d *Driver) httpClient(e inventory.Entry) (*http.Client, *transport) {
 
 // transport bounds replies, which gofish reads whole.
 type transport struct {
-	next http.RoundTripper
+	next *http.Transport
+	// held, while it is set, carries the request in place of a new connection.
+	held *line
 	// authorization goes on the request for the service root, which gofish
 	// always sends anonymously.
 	authorization string
@@ -55,7 +62,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		req.Header.Set("Authorization", t.authorization)
 	}
-	resp, err := t.next.RoundTrip(req)
+	var next http.RoundTripper = t.next
+	if t.held != nil {
+		next = t.held
+	}
+	resp, err := next.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +79,37 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	return resp, nil
+}
+
+// hold connects now, so that the next request leaves without delay.
+func (t *transport) hold(ctx context.Context, bmc *url.URL) (*line, error) {
+	conn, err := t.next.NewClientConn(ctx, bmc.Scheme, net.JoinHostPort(bmc.Hostname(), cmp.Or(bmc.Port(), defaultPorts[bmc.Scheme])))
+	if err != nil {
+		return nil, err
+	}
+	t.held = &line{conn: conn}
+	return t.held, nil
+}
+
+func (t *transport) release() {
+	_ = t.held.conn.Close() // The BMC may have done so.
+	t.held = nil
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+// A line is one connection. If the BMC closes it, its request fails: no other is made.
+type line struct {
+	conn    *http.ClientConn
+	written atomic.Bool // set just before the request's first byte
+}
+
+func (l *line) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := cmp.Or(req.Context().Err(), l.conn.Err()); err != nil {
+		return nil, err
+	}
+	trace := &httptrace.ClientTrace{WroteHeaderField: func(string, []string) { l.written.Store(true) }}
+	return l.conn.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 }
 
 // tlsConfig trusts a pinned fingerprint and nothing else, if there is one.

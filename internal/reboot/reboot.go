@@ -8,6 +8,7 @@ package reboot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -114,8 +115,15 @@ func (r Request) recordAndSend(ctx context.Context, look *lastLook) (step.Receip
 	}
 
 	receipt := step.Receipt{At: time.Now().Round(0), BMC: look.proof}
-	look.system.SendBy = spec.Until
-	reply := r.Site.BMC.Reset(ctx, look.system)
+	reply := r.Site.BMC.Reset(ctx, look.system, func() error {
+		if !spec.Until.IsZero() && time.Now().After(spec.Until) {
+			return &bmc.Error{Kind: bmc.Unreachable, Message: "the reboot request was not sent: the time for it had passed", Fix: "start a new run"}
+		}
+		return nil
+	})
+	if reply.Withheld != nil {
+		reply.Err, _ = errors.AsType[*bmc.Error](reply.Withheld)
+	}
 	receipt.Reset = api.Reset{Outcome: api.ResetOutcome(reply.Outcome), Detail: reply.Detail}
 	r.Sent(reply.Outcome)
 	if reply.Outcome == bmc.NotSent || reply.Outcome == bmc.Rejected {

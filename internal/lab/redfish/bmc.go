@@ -5,6 +5,7 @@
 package redfish
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -40,13 +41,15 @@ const (
 // Reply is how a BMC answers a reset request.
 type Reply int
 
-// The replies. The machine is reset after all but Reject.
+// The replies. The machine is reset after all but Reject and TaskFails.
 const (
-	Accept      Reply = iota // 200
-	Drop                     // the connection closes
-	Hang                     // nothing, until the client gives up
-	ServerError              // 500
-	Reject                   // 400
+	Accept        Reply = iota // 200
+	Drop                       // the connection closes
+	Hang                       // nothing, until the client gives up
+	ServerError                // 500
+	Reject                     // 400
+	TaskCompletes              // 202, with a task that ends well
+	TaskFails                  // 202, with a task that ends in Exception
 )
 
 // Machine describes what is behind a BMC.
@@ -71,15 +74,21 @@ type BMC struct {
 	Fingerprint string // SHA-256 of the certificate, in hex
 
 	server *http.Server
+	closed context.Context
+	close  func()
 
-	mu      sync.Mutex
-	machine Machine
-	power   string
-	reply   Reply
-	refuse  int
-	counts  Counts
-	onReset func()
-	onRead  func(path string)
+	mu          sync.Mutex
+	machine     Machine
+	power       string
+	reply       Reply
+	refuse      int
+	counts      Counts
+	onReset     func()
+	onRead      func(path string)
+	onHandshake func()
+	delays      Delays
+	changed     chan struct{} // closed when delays change
+	tasks       []task
 }
 
 // Start serves a BMC on a free loopback port.
@@ -93,9 +102,13 @@ func Start(machine Machine) (*BMC, error) {
 		return nil, err
 	}
 	sum := sha256.Sum256(cert.Certificate[0])
-	b := &BMC{URL: "https://" + listener.Addr().String(), Fingerprint: hex.EncodeToString(sum[:]), machine: machine, power: "On"}
+	b := &BMC{URL: "https://" + listener.Addr().String(), Fingerprint: hex.EncodeToString(sum[:]), machine: machine, power: "On", changed: make(chan struct{})}
+	b.closed, b.close = context.WithCancel(context.Background())
 	b.server = &http.Server{Handler: http.HandlerFunc(b.serve), ErrorLog: log.New(io.Discard, "", 0)}
-	secure := tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{cert}})
+	secure := tls.NewListener(listener, &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		b.handshake(hello.Context())
+		return &cert, nil
+	}})
 	go func() { _ = b.server.Serve(secure) }() // Ends with Close.
 	return b, nil
 }
@@ -115,7 +128,10 @@ func selfSigned() (tls.Certificate, error) {
 }
 
 // Close makes the BMC unreachable for good. Its counts stay readable.
-func (b *BMC) Close() { _ = b.server.Close() }
+func (b *BMC) Close() {
+	b.close()
+	_ = b.server.Close()
+}
 
 // Counts returns what the BMC has received so far.
 func (b *BMC) Counts() (counts Counts) {
@@ -149,6 +165,9 @@ func (b *BMC) locked(f func()) {
 }
 
 func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodGet {
+		b.dawdle(r.Context(), func(d Delays) time.Duration { return d.Read })
+	}
 	var machine Machine
 	var power string
 	b.locked(func() { machine, power = b.machine, b.power })
@@ -163,6 +182,9 @@ func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
 		b.reset(w, r, machine)
 	case r.Method != http.MethodGet:
 		writeError(w, http.StatusMethodNotAllowed, "OperationNotAllowed")
+	case strings.HasPrefix(path, taskService):
+		b.read(path)
+		b.serveTask(w, path)
 	case !found:
 		writeError(w, http.StatusNotFound, "ResourceNotFound")
 	default:
@@ -211,7 +233,7 @@ func (b *BMC) reset(w http.ResponseWriter, r *http.Request, machine Machine) {
 		writeError(w, http.StatusBadRequest, "ActionParameterUnknown")
 		return
 	}
-	if machine.Reset != nil {
+	if machine.Reset != nil && reply != TaskFails {
 		machine.Reset(body.ResetType)
 	}
 	switch reply {
@@ -219,6 +241,8 @@ func (b *BMC) reset(w http.ResponseWriter, r *http.Request, machine Machine) {
 		panic(http.ErrAbortHandler)
 	case Hang:
 		<-r.Context().Done()
+	case TaskCompletes, TaskFails:
+		b.startTask(w, reply == TaskFails)
 	case ServerError:
 		writeError(w, http.StatusInternalServerError, "InternalError")
 	default:

@@ -7,9 +7,11 @@ import (
 	"encoding/hex"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -90,5 +92,36 @@ func TestReplies(t *testing.T) {
 		assert.Equal(t, want.status, status, "reply %d", reply)
 		assert.Equal(t, want.reset, reset.Load(), "reply %d", reply)
 		assert.Equal(t, 1, bmc.Counts().Resets)
+	}
+}
+
+func TestTasks(t *testing.T) {
+	var resets atomic.Int32
+	bmc := start(t, Machine{Reset: func(string) { resets.Add(1) }})
+	for i, c := range []struct {
+		reply Reply
+		delay time.Duration
+		state string
+	}{{TaskFails, 0, "Exception"}, {TaskFails, time.Hour, "Running"}, {TaskCompletes, 0, "Completed"}} {
+		bmc.SetReply(c.reply)
+		bmc.SetDelays(Delays{Task: c.delay})
+		status, body := call(t.Context(), t, bmc, "secret", Machine{}.resetTarget(), forceRestart)
+		assert.Equal(t, http.StatusAccepted, status)
+		assert.Contains(t, body, c.state)
+		_, body = call(t.Context(), t, bmc, "secret", task{id: strconv.Itoa(i)}.path(), "")
+		assert.Contains(t, body, c.state)
+	}
+	assert.EqualValues(t, 1, resets.Load())
+}
+
+func TestDelaysChangeUnderARequest(t *testing.T) {
+	for _, delays := range []Delays{{Handshake: time.Hour}, {Read: time.Hour}} {
+		bmc := start(t, Machine{})
+		bmc.SetDelays(delays)
+		began, held := time.Now(), 100*time.Millisecond
+		time.AfterFunc(held, func() { bmc.SetDelays(Delays{}) })
+		status, _ := call(t.Context(), t, bmc, "secret", root, "")
+		assert.Equal(t, http.StatusOK, status)
+		assert.GreaterOrEqual(t, time.Since(began), held)
 	}
 }
