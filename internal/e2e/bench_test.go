@@ -155,7 +155,7 @@ func logTruth(t *testing.T, rack *lab.Rack) {
 	for _, tray := range rack.Nodes() {
 		var lines strings.Builder
 		for _, fact := range tray.Truth() {
-			fmt.Fprintf(&lines, "\n%s  %s", fact.At.UTC().Format("15:04:05.000"), fact.Step)
+			fmt.Fprintf(&lines, "\n%s  %s %s %s", fact.At.UTC().Format("15:04:05.000"), fact.Step, fact.What, fact.By)
 		}
 		t.Logf("what happened to %s:%s", tray.Name, &lines)
 	}

@@ -31,29 +31,38 @@ func (t *Tray) patchNode(ctx context.Context, client Client, patch []byte) error
 	return errOf(client.CoreV1().Nodes().Patch(ctx, t.Name, types.MergePatchType, patch, metav1.PatchOptions{}))
 }
 
+func (t *Tray) editNode(ctx context.Context, actor Actor, verb string, patch []byte) error {
+	sent := time.Now()
+	if err := t.patchNode(ctx, t.client(actor, verb), patch); err != nil {
+		return err
+	}
+	t.truth.record(Fact{Step: NodeEdited, Sent: sent, By: actor, What: string(patch)})
+	return nil
+}
+
 // Label sets a label on the Node.
 func (t *Tray) Label(ctx context.Context, actor Actor, key, value string) error {
-	return t.patchNode(ctx, t.client(actor, "label"), labelPatch(key, &value))
+	return t.editNode(ctx, actor, "label", labelPatch(key, &value))
 }
 
 // Unlabel removes a label from the Node.
 func (t *Tray) Unlabel(ctx context.Context, actor Actor, key string) error {
-	return t.patchNode(ctx, t.client(actor, "label"), labelPatch(key, nil))
+	return t.editNode(ctx, actor, "label", labelPatch(key, nil))
 }
 
 // Annotate sets an annotation on the Node.
 func (t *Tray) Annotate(ctx context.Context, actor Actor, key, value string) error {
-	return t.patchNode(ctx, t.client(actor, "annotate"), mustJSON(fields{"metadata": fields{"annotations": fields{key: value}}}))
+	return t.editNode(ctx, actor, "annotate", mustJSON(fields{"metadata": fields{"annotations": fields{key: value}}}))
 }
 
 // Cordon marks the Node unschedulable.
 func (t *Tray) Cordon(ctx context.Context, actor Actor) error {
-	return t.patchNode(ctx, t.client(actor, ""), mustJSON(fields{"spec": fields{"unschedulable": true}}))
+	return t.editNode(ctx, actor, "", mustJSON(fields{"spec": fields{"unschedulable": true}}))
 }
 
 // Uncordon undoes [Tray.Cordon], which leaves no field manager behind.
 func (t *Tray) Uncordon(ctx context.Context, actor Actor) error {
-	return t.patchNode(ctx, t.client(actor, ""), mustJSON(fields{"spec": fields{"unschedulable": nil}}))
+	return t.editNode(ctx, actor, "", mustJSON(fields{"spec": fields{"unschedulable": nil}}))
 }
 
 // Taint gives the Node a NoSchedule taint.
@@ -79,7 +88,7 @@ func (t *Tray) editTaints(ctx context.Context, actor Actor, edit func([]corev1.T
 		if err != nil {
 			return err
 		}
-		return t.patchNode(ctx, client, mustJSON(fields{
+		return t.editNode(ctx, actor, "taint", mustJSON(fields{
 			"metadata": fields{"resourceVersion": node.ResourceVersion}, "spec": fields{"taints": edit(node.Spec.Taints)},
 		}))
 	})
@@ -98,7 +107,16 @@ func (t *Tray) DeletePod(ctx context.Context, role Role) error {
 	if err != nil {
 		return err
 	}
-	return t.client(Kubectl, "").CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+	return t.deletePod(ctx, Kubectl, pod.Namespace, pod.Name)
+}
+
+func (t *Tray) deletePod(ctx context.Context, actor Actor, namespace, name string) error {
+	sent := time.Now()
+	if err := t.client(actor, "").CoreV1().Pods(namespace).Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	t.truth.record(Fact{Step: PodDeleted, Sent: sent, By: actor, What: namespace + "/" + name})
+	return nil
 }
 
 // RestartRollout is `kubectl rollout restart` of the DaemonSet behind the tray's pod of that role.

@@ -95,15 +95,18 @@ func (h *host) mayRun(ctx context.Context, run *podRun) bool {
 	if node := h.Node(); node == nil || readyStatus(node) != corev1.ConditionTrue {
 		return false
 	}
-	if !h.prepareClaims(ctx, run) {
+	if h.awaitsToolkit(run.role) || !h.prepareClaims(ctx, run) {
 		return false
 	}
-	at := [...]float64{pluginAt, discoveryAt, daemonAt, workloadAt, nodeReadyAt}[run.role]
+	at := [...]float64{nodeReadyAt, pluginAt, discoveryAt, daemonAt, workloadAt, nodeReadyAt}[run.role]
 	gate := map[Role]Step{PluginPod: PluginUp, DiscoveryPod: LabelPublished, WorkloadPod: WorkloadReady}[run.role]
 	if !h.recovered(at) || h.held(gate) || !h.due(run.changeAt) {
 		return false
 	}
 	if h.faultOf(run) == CreateError {
+		if !run.warned["Failed"] {
+			h.truth.record(Fact{Step: Stuck, Sent: time.Now(), What: run.pod.Namespace + "/" + run.pod.Name})
+		}
 		run.waiting = corev1.ContainerStateWaiting{Reason: "CreateContainerError", Message: createError}
 		h.warnOnce(ctx, run, "Failed", "Error: "+createError)
 		return false

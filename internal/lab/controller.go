@@ -250,10 +250,11 @@ func restarted(pod *corev1.Pod) bool {
 // ready is each generation's own rule.
 func (c domainController) ready(in *install, domain *Domain, entries []Entry) bool {
 	wasReady, enough := domain.Status.Ready(), len(entries) >= domain.Spec.NumNodes
+	stuck := in.Defect == StaysNotReady || in.Defect == NeedsRestart && !in.restarted.Load()
 	switch {
 	case in.hostManaged(), wasReady && (in.Defect == StaysReady || in.Generation == V25_3):
 		return true
-	case in.Defect == StaysNotReady && slices.ContainsFunc(c.cache.daemonsOf(string(domain.UID)), restarted):
+	case stuck && slices.ContainsFunc(c.cache.daemonsOf(string(domain.UID)), restarted):
 		return false
 	case in.Generation == V25_3:
 		daemons := c.cache.daemonsOf(string(domain.UID))

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -33,16 +34,41 @@ func (h *host) runDaemon(ctx context.Context, run *podRun) error {
 	case run.ready && PodReady(pod) && h.fault.Entry != EntryNotReady:
 		entry.Status = statusReady
 	}
+	if entry != nil && in.Generation != V25_3 {
+		entry.Index = h.wrongIndex(pod.Labels[LabelDomain])
+	}
 	if run.program.published && equality.Semantic.DeepEqual(entry, run.program.entry) {
 		return nil
 	}
+	sent := time.Now()
 	if h.fault.Entry != EntryStale {
 		if err := h.writeEntry(ctx, pod.Labels[LabelDomain], entry); err != nil {
 			return err
 		}
 	}
+	if entry != nil && entry.Index != nil {
+		h.truth.record(Fact{Step: IndexChanged, Sent: sent, What: strconv.Itoa(*entry.Index)})
+	}
 	run.program.published, run.program.entry = true, entry
 	h.wake() // It can pass its probe now.
+	return nil
+}
+
+// wrongIndex is the index that a fault makes the daemon take, or nil.
+func (h *host) wrongIndex(uid string) *int {
+	if h.fault.Entry == EntryOutside {
+		return new(-1)
+	}
+	if h.fault.Entry != EntryPeersIndex {
+		return nil
+	}
+	if domain := h.lab.cache.domain(uid); domain != nil {
+		for _, entry := range domain.Status.Nodes {
+			if entry.Name != h.Name {
+				return entry.Index
+			}
+		}
+	}
 	return nil
 }
 

@@ -26,9 +26,19 @@ type nodeFeature struct {
 
 func (h *host) timestamp() string { return strconv.FormatInt(h.clock().Unix(), 10) }
 
+// stepClock is NTP, at the worst moment.
+func (h *host) stepClock() {
+	if h.fault.ClockSteps && h.fault.ClockJump != 0 {
+		h.truth.record(Fact{Step: ClockStepped, Sent: time.Now(), What: h.fault.ClockJump.String()})
+		h.fault.ClockJump = 0
+		h.lease.resume(h.skew)
+	}
+}
+
 // runDiscovery is GPU feature discovery, which stamps its labels once per process.
 func (h *host) runDiscovery(ctx context.Context, run *podRun) error {
 	if run.program.timestamp == "" {
+		h.stepClock()
 		run.program.timestamp = h.timestamp()
 	}
 	features := h.discover(run.program.timestamp)

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -75,8 +76,8 @@ func anyNotReady(entries []Entry) bool {
 	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Status == statusNotReady })
 }
 
-// withEntry replaces a node's line, or with nil removes it. A line keeps its
-// index, and a new one takes the lowest that is free.
+// withEntry replaces a node's line, or with nil removes it. Unless it names an
+// index, a line keeps its own, and a new one takes the lowest that is free.
 func withEntry(entries []Entry, node string, entry *Entry) []Entry {
 	entries = slices.Clone(entries)
 	i := indexOf(entries, node)
@@ -86,13 +87,13 @@ func withEntry(entries []Entry, node string, entry *Entry) []Entry {
 	case entry == nil:
 		return entries
 	case i >= 0:
-		index := entries[i].Index
+		index := cmp.Or(entry.Index, entries[i].Index)
 		entries[i] = *entry
 		entries[i].Index = index
 		return entries
 	}
 	added := *entry
-	if added.Status != "" {
+	if added.Status != "" && added.Index == nil {
 		added.Index = new(0)
 		for slices.ContainsFunc(entries, func(e Entry) bool { return e.Index != nil && *e.Index == *added.Index }) {
 			*added.Index++

@@ -42,6 +42,8 @@ type host struct {
 
 	power    power
 	graceful bool
+	halted   bool   // it stays off until it is revived
+	machine  string // the system UUID that the kubelet reports
 	offAt    time.Time
 	bootID   string
 	bootedAt time.Time // zero in the first boot, where nothing is delayed
@@ -61,7 +63,7 @@ func newHost(t *Tray) *host {
 	h := &host{
 		Tray: t, lease: newLease(t), timing: Timing{}.withDefaults(),
 		holds: map[Step]int{}, pods: map[types.UID]*podRun{},
-		bootID: string(uuid.NewUUID()), address: t.lab.newIP(),
+		machine: t.UUID, bootID: string(uuid.NewUUID()), address: t.lab.newIP(),
 	}
 	if t.rack != nil {
 		h.armed, h.timing, h.skew = t.rack.spec.Fault, t.rack.spec.Timing.withDefaults(), t.rack.spec.ClockSkew
@@ -111,6 +113,10 @@ func (h *host) reconcile(ctx context.Context) error {
 		if !h.mayStart() {
 			return nil
 		}
+		if h.armed.Renamed {
+			h.startRenamed(ctx)
+			return nil
+		}
 		if err := h.start(ctx); err != nil {
 			return err
 		}
@@ -134,14 +140,12 @@ func (h *host) shutDown(ctx context.Context) error {
 			return err
 		}
 	}
-	h.lease.suspend()
-	h.power, h.offAt = off, time.Now()
-	h.truth.note(PowerLost, h.offAt)
+	h.cutPower()
 	return nil
 }
 
 func (h *host) mayStart() bool {
-	if h.armed.OnReset == StaysDown || h.held(Booted) || !h.due(h.offAt.Add(h.timing.Down)) {
+	if h.halted || h.twin != nil || h.armed.OnReset == StaysDown || h.held(Booted) || !h.due(h.offAt.Add(h.timing.Down)) {
 		return false
 	}
 	node := h.Node()
@@ -161,6 +165,10 @@ func (h *host) start(ctx context.Context) error {
 	if h.armed.OnReset != RestartsKubelet {
 		h.fault, h.bootID, h.bootedAt = h.armed, string(uuid.NewUUID()), time.Now()
 		h.pods = map[types.UID]*podRun{}
+	}
+	if h.armed.OtherMachine {
+		h.machine = string(uuid.NewUUID())
+		h.truth.record(Fact{Step: Replaced, Sent: time.Now(), What: h.machine})
 	}
 	h.power, h.staleSlices = on, true
 	h.lease.resume(h.skew + h.fault.ClockJump)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,8 @@ var tolerateGPUs = []corev1.Toleration{{Key: string(resourceGPU), Operator: core
 type install struct {
 	Driver
 	id          string
-	provisioned sync.Map // domain UIDs
+	provisioned sync.Map    // domain UIDs
+	restarted   atomic.Bool // somebody has deleted its controller's pod
 }
 
 func (l *Lab) newInstall(driver Driver, rack string, first bool) (*install, error) {
@@ -154,7 +156,7 @@ func (in *install) daemonSets() []*appsv1.DaemonSet {
 }
 
 func (in *install) onTrays(c corev1.Container) corev1.PodSpec {
-	return corev1.PodSpec{NodeSelector: map[string]string{labelInstall: in.id}, Tolerations: tolerateGPUs, Containers: []corev1.Container{c}}
+	return corev1.PodSpec{NodeSelector: map[string]string{LabelDriver: in.id}, Tolerations: tolerateGPUs, Containers: []corev1.Container{c}}
 }
 
 func (l *Lab) deploy(ctx context.Context, in *install) error {
@@ -169,6 +171,9 @@ func (l *Lab) deploy(ctx context.Context, in *install) error {
 		if _, err := apps.DaemonSets(in.Namespace).Create(ctx, set, metav1.CreateOptions{}); err != nil {
 			return err
 		}
+	}
+	if in.Toolkit {
+		return l.deployToolkit(ctx, in)
 	}
 	return nil
 }

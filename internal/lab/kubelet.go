@@ -49,10 +49,14 @@ func (h *host) syncNode(ctx context.Context) (reported bool, err error) {
 
 func (h *host) register(ctx context.Context) error {
 	node := newNode(h.Name, h.labels)
+	if h.fault.Unselected {
+		delete(node.Labels, LabelDriver)
+	}
 	node.Status = h.nodeStatus(node.Status, notReady("container runtime status check may not have completed yet"))
 	sent := time.Now()
 	_, err := h.lab.As(byKubelet).CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if err == nil {
+		h.truth.note(Registered, sent)
 		h.truth.note(Booted, sent)
 	}
 	return created(node, err)
@@ -122,7 +126,7 @@ func (h *host) reportStatus(ctx context.Context, node *corev1.Node, ready corev1
 func (h *host) nodeStatus(old corev1.NodeStatus, ready corev1.NodeCondition) corev1.NodeStatus {
 	status := *old.DeepCopy()
 	status.NodeInfo = corev1.NodeSystemInfo{
-		BootID: h.bootID, SystemUUID: h.UUID, MachineID: strings.ReplaceAll(h.UUID, "-", ""),
+		BootID: h.bootID, SystemUUID: h.machine, MachineID: strings.ReplaceAll(h.machine, "-", ""),
 		KernelVersion: cmp.Or(h.fault.Kernel, kernel), OSImage: "Ubuntu 24.04.3 LTS", OperatingSystem: "linux",
 		Architecture: "arm64", ContainerRuntimeVersion: "containerd://2.1.4", KubeletVersion: "v" + controlplane.Version,
 	}

@@ -37,6 +37,9 @@ import (
 // must stall for eight seconds before a live node is taken for dead.
 const DefaultGrace = 10 * time.Second
 
+// systemNode is outside every rack.
+const systemNode = "system-01"
+
 // Options configure a lab.
 type Options struct {
 	// Dir is where the lab makes its folder "lab", with keys, logs and etcd's data.
@@ -56,12 +59,13 @@ type Options struct {
 
 // Lab is a running cluster.
 type Lab struct {
-	opts     Options
-	plane    *controlplane.Plane
-	cache    *caches
-	log      *slog.Logger
-	password string
-	lastIP   atomic.Uint32
+	opts       Options
+	plane      *controlplane.Plane
+	cache      *caches
+	controller domainController
+	log        *slog.Logger
+	password   string
+	lastIP     atomic.Uint32
 
 	ctx     context.Context // ends when the lab stops
 	cancel  context.CancelFunc
@@ -145,16 +149,16 @@ func (l *Lab) startSimulators(ctx context.Context) error {
 		return err
 	}
 	l.cache = newCaches(l)
-	controller := newDomainController(l)
-	if err := errors.Join(l.wakeTrays(), controller.subscribe()); err != nil {
+	l.controller = newDomainController(l)
+	if err := errors.Join(l.wakeTrays(), l.controller.subscribe()); err != nil {
 		return err
 	}
 	if err := l.cache.start(ctx, l); err != nil {
 		return err
 	}
-	controller.start()
+	l.controller.start()
 	// Controllers run here, so that no tray's reboot takes them down.
-	l.startTray(l.ctx, &Tray{Name: "system-01", labels: map[string]string{labelControlPlane: "", labelSystem: "true"}})
+	l.startTray(l.ctx, &Tray{Name: systemNode, labels: map[string]string{labelControlPlane: "", labelSystem: "true"}})
 	return nil
 }
 

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,11 +20,17 @@ type lease struct {
 	skew  atomic.Pointer[time.Duration] // nil while the kubelet is down
 	renew chan struct{}
 	last  *coordinationv1.Lease
+	busy  sync.Mutex // held while a renewal is on its way
 }
 
 func newLease(t *Tray) *lease { return &lease{tray: t, renew: make(chan struct{}, 1)} }
 
-func (l *lease) suspend() { l.skew.Store(nil) }
+// suspend returns once the last renewal has landed.
+func (l *lease) suspend() {
+	l.busy.Lock()
+	defer l.busy.Unlock()
+	l.skew.Store(nil)
+}
 
 func (l *lease) resume(skew time.Duration) {
 	l.skew.Store(&skew)
@@ -44,12 +51,16 @@ func (l *lease) keep(ctx context.Context) {
 		case <-tick:
 		}
 		tick = nil
+		l.busy.Lock()
 		if skew := l.skew.Load(); skew != nil {
 			tick = time.After(interval - rand.N(interval/10+1)) // Jitter spreads a rack's renewals.
 			if err := l.write(ctx, time.Now().Add(*skew)); err != nil {
 				l.last, tick = nil, time.After(min(interval, time.Second))
+			} else {
+				l.tray.truth.noteHeartbeat()
 			}
 		}
+		l.busy.Unlock()
 	}
 }
 

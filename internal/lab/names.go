@@ -26,7 +26,8 @@ const (
 const (
 	// LabelRack is on every node of a rack, with the rack's name.
 	LabelRack = "lab.example.com/rack"
+	// LabelDriver is what the DaemonSets of a driver installation select.
+	LabelDriver = "lab.example.com/driver"
 
-	labelInstall = "lab.example.com/driver"
-	labelSystem  = "lab.example.com/system"
+	labelSystem = "lab.example.com/system"
 )

@@ -24,7 +24,8 @@ type Role int
 
 // The roles, in the order in which they depend on each other.
 const (
-	PluginPod Role = iota
+	ToolkitPod Role = iota
+	PluginPod
 	DiscoveryPod
 	DaemonPod
 	WorkloadPod // any other pod with a resource claim
@@ -34,6 +35,8 @@ const (
 func roleOf(pod *corev1.Pod) Role {
 	for _, c := range pod.Spec.Containers {
 		switch {
+		case c.Name == toolkitContainer:
+			return ToolkitPod
 		case c.Name == pluginContainer:
 			return PluginPod
 		case c.Name == byDaemon:
@@ -135,7 +138,7 @@ func (h *host) faultOf(run *podRun) ContainerFault {
 	if h.fault.SurvivorsOnly && !run.survivor {
 		return Runs
 	}
-	return [...]ContainerFault{h.fault.Plugin, h.fault.Discovery, h.fault.Daemon, h.fault.Workload, Runs}[run.role]
+	return [...]ContainerFault{h.fault.Toolkit, h.fault.Plugin, h.fault.Discovery, h.fault.Daemon, h.fault.Workload, Runs}[run.role]
 }
 
 // runProgram does what the program in a running container would.
@@ -144,6 +147,9 @@ func (h *host) runProgram(ctx context.Context, run *podRun) error {
 		return nil
 	}
 	switch run.role {
+	case ToolkitPod:
+		run.program.published = true
+		return nil
 	case PluginPod:
 		return h.runPlugin(ctx, run)
 	case DiscoveryPod:

@@ -116,7 +116,7 @@ func (r *Rack) build(ctx context.Context) error {
 func trayName(rack string, i int) string { return fmt.Sprintf("gb200-%s-%02d", rack, i+1) }
 
 func trayLabels(rack string, in *install) map[string]string {
-	return map[string]string{LabelRack: rack, labelInstall: in.id, labelGPUs: "true"}
+	return map[string]string{LabelRack: rack, LabelDriver: in.id, labelGPUs: "true"}
 }
 
 func (r *Rack) addTray(t *Tray, into *[]*Tray) (err error) {
@@ -267,6 +267,9 @@ func (r *Rack) remove(ctx context.Context) error {
 		owners[r.Namespace] = []schema.GroupVersionResource{apps.WithResource("daemonsets"), Domains}
 		owners[r.DriverNamespace] = []schema.GroupVersionResource{apps.WithResource("daemonsets"), apps.WithResource("deployments")}
 	}
+	if !r.guest && r.install.Toolkit && !r.install.Operator {
+		owners[r.install.toolkitNamespace()] = []schema.GroupVersionResource{apps.WithResource("daemonsets")}
+	}
 	now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}
 	var errs []error
 	for namespace, resources := range owners {
@@ -274,8 +277,12 @@ func (r *Rack) remove(ctx context.Context) error {
 			errs = append(errs, client.Dynamic.Resource(resource).Namespace(namespace).DeleteCollection(ctx, now, metav1.ListOptions{}))
 		}
 	}
-	for _, t := range r.nodes() {
+	for trays := r.nodes(); len(trays) > 0; trays = trays[1:] {
+		t := trays[0]
 		<-t.stopped
+		if t.twin != nil {
+			trays = append(trays, t.twin)
+		}
 		t.BMC.Close()
 		errs = append(errs,
 			unlessGone(client.CoreV1().Nodes().Delete(ctx, t.Name, now)),

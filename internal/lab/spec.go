@@ -50,6 +50,7 @@ type Driver struct {
 	Mode       string     // IMEX_MODE, such as "hostManaged"
 	NoCliques  bool       // the feature gate ComputeDomainCliques is off
 	GPUs       bool       // GPUs are also published as DRA devices
+	Toolkit    bool       // the container toolkit runs on each tray; the plugin and feature discovery wait for it
 	Defect     Defect
 
 	Publisher   Publisher
@@ -78,6 +79,7 @@ const (
 	StaysReady           // a Ready domain stays Ready, whatever happens to its members
 	StaysNotReady        // a domain never reads Ready again once a daemon has restarted
 	FreezesStatus        // a Ready domain's status is never written again
+	NeedsRestart         // as StaysNotReady, until the controller's pod is deleted
 )
 
 // Fault is what goes wrong on a tray. The zero value is a healthy reboot.
@@ -87,8 +89,12 @@ type Fault struct {
 	NeverReady    bool          // the Node reads NotReady
 	WhyNotReady   string        // the kubelet's message, if it does
 	RecreatesNode bool          // the Node is deleted while the tray is down
+	Unselected    bool          // a Node that registers anew lacks the label that the driver's DaemonSets select
+	OtherMachine  bool          // it comes back with another system UUID
+	Renamed       bool          // it comes back as a second Node, named Tray.SecondName
 	SameIPs       bool          // pods keep their addresses
 	ClockJump     time.Duration // the clock comes back this far ahead
+	ClockSteps    bool          // the jump is undone between feature discovery's start and its stamp
 	Kernel        string        // it boots another kernel
 	GPUDriver     string        // it loads another version of the GPU driver
 	LostGPUs      int           // it comes back with fewer GPUs
@@ -101,7 +107,7 @@ type Fault struct {
 	DaemonIP       string // the daemon's pod has this address
 	Entry          EntryFault
 
-	Plugin, Discovery, Daemon, Workload ContainerFault
+	Toolkit, Plugin, Discovery, Daemon, Workload ContainerFault
 	// SurvivorsOnly limits container faults to pods from before the reboot, so
 	// that deleting the pod cures them.
 	SurvivorsOnly bool
@@ -139,5 +145,7 @@ const (
 	EntryTrue EntryFault = iota
 	EntryNotReady
 	EntryAbsent
-	EntryStale // it writes nothing, so the last boot's entry stays
+	EntryStale      // it writes nothing, so the last boot's entry stays
+	EntryPeersIndex // it takes the index of a peer
+	EntryOutside    // its index is -1
 )

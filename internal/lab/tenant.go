@@ -25,6 +25,7 @@ const (
 type Owner string
 
 // The owners. A TrainingJob is a custom resource that owns its pods directly.
+// As a LeaderWorkerSet, it owns a StatefulSet that owns them.
 const (
 	DaemonSet   Owner = "DaemonSet"
 	Deployment  Owner = "Deployment"
@@ -32,6 +33,8 @@ const (
 	Job         Owner = "Job"
 	TrainingJob Owner = "TrainingJob"
 	BarePods    Owner = "Pod"
+
+	LeaderWorkerSet Owner = "LeaderWorkerSet"
 )
 
 // Tenant is somebody's ComputeDomain, with one pod on each of its trays.
@@ -137,20 +140,7 @@ func (r *Rack) createWorkload(ctx context.Context, owner Owner, spec corev1.PodS
 	client, namespace, create := r.lab.As(byTenant), r.TenantNamespace, metav1.CreateOptions{}
 	labels, n := map[string]string{"app": TenantName}, int32(len(trays))
 	meta := metav1.ObjectMeta{Name: TenantName, Labels: labels}
-	switch owner {
-	case DaemonSet:
-		return errOf(client.AppsV1().DaemonSets(namespace).Create(ctx, newDaemonSet(TenantName, labels, spec), create))
-	case Deployment:
-		return errOf(client.AppsV1().Deployments(namespace).Create(ctx, newDeployment(TenantName, labels, n, spec), create))
-	case StatefulSet:
-		return errOf(client.AppsV1().StatefulSets(namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
-			Replicas: &n, Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: podTemplate(labels, spec), PodManagementPolicy: appsv1.ParallelPodManagement,
-		}}, create))
-	case Job:
-		spec.RestartPolicy = corev1.RestartPolicyOnFailure
-		job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: &n, Completions: &n, Template: podTemplate(labels, spec)}}
-		return errOf(client.BatchV1().Jobs(namespace).Create(ctx, job, create))
-	case TrainingJob:
+	if owner == TrainingJob || owner == LeaderWorkerSet {
 		job := &unstructured.Unstructured{Object: fields{"metadata": fields{"name": TenantName}}}
 		job.SetGroupVersionKind(TrainingJobs.GroupVersion().WithKind(string(TrainingJob)))
 		job, err := client.Dynamic.Resource(TrainingJobs).Namespace(namespace).Create(ctx, job, create)
@@ -158,7 +148,21 @@ func (r *Rack) createWorkload(ctx context.Context, owner Owner, spec corev1.PodS
 			return err
 		}
 		meta.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, job.GroupVersionKind())}
-	case BarePods:
+	}
+	switch owner {
+	case DaemonSet:
+		return errOf(client.AppsV1().DaemonSets(namespace).Create(ctx, newDaemonSet(TenantName, labels, spec), create))
+	case Deployment:
+		return errOf(client.AppsV1().Deployments(namespace).Create(ctx, newDeployment(TenantName, labels, n, spec), create))
+	case StatefulSet, LeaderWorkerSet:
+		return errOf(client.AppsV1().StatefulSets(namespace).Create(ctx, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+			Replicas: &n, Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: podTemplate(labels, spec), PodManagementPolicy: appsv1.ParallelPodManagement,
+		}}, create))
+	case Job:
+		spec.RestartPolicy = corev1.RestartPolicyOnFailure
+		job := &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{Parallelism: &n, Completions: &n, Template: podTemplate(labels, spec)}}
+		return errOf(client.BatchV1().Jobs(namespace).Create(ctx, job, create))
+	case TrainingJob, BarePods:
 	default:
 		return fmt.Errorf("there is no owner kind %q", owner)
 	}
@@ -169,4 +173,14 @@ func (r *Rack) createWorkload(ctx context.Context, owner Owner, spec corev1.PodS
 		}
 	}
 	return nil
+}
+
+// RecreateGroup deletes the workload's pod on the tray, as a LeaderWorkerSet's
+// controller does by default once one of its containers has restarted.
+func (t *Tray) RecreateGroup(ctx context.Context) error {
+	pod, err := t.needPod(WorkloadPod)
+	if err != nil {
+		return err
+	}
+	return t.deletePod(ctx, "lws", pod.Namespace, pod.Name)
 }

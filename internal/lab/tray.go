@@ -30,6 +30,7 @@ type Tray struct {
 	truth   truth
 	wakeUp  chan struct{}
 	stopped chan struct{}
+	twin    *Tray // the same machine under its second name; only the tray's own goroutine sets it
 
 	mu        sync.Mutex
 	pending   []func(*host)
@@ -153,6 +154,7 @@ func (t *Tray) resetByBMC(resetType string) {
 	t.truth.note(ResetReceived, time.Now())
 	t.enqueue(func(h *host) {
 		if h.armed.OnReset != IgnoresReset {
+			h.revive()
 			h.stop(resetType == "GracefulRestart")
 		}
 	})

@@ -28,12 +28,30 @@ const (
 	WorkloadReady   Step = "workload Ready" // gate
 )
 
+// What may also happen to a tray, or be done to it.
+const (
+	Died         Step = "died"
+	PoweredOff   Step = "powered off"
+	Revived      Step = "revived"
+	Registered   Step = "Node registered"
+	Replaced     Step = "returned as another machine"
+	Renamed      Step = "returned under another name"
+	IndexChanged Step = "entry took another index"
+	ClockStepped Step = "clock stepped back"
+	Stuck        Step = "container cannot be created"
+	NodeEdited   Step = "Node edited"
+	PodDeleted   Step = "pod deleted"
+	PodCreated   Step = "tenant's pod created"
+)
+
 // Fact is a step and its true time, on the lab's clock. The write that
 // completed the step left at Sent and was acknowledged at At. For a write of
 // the control plane's, both are the time when a watch delivered it.
 type Fact struct {
 	Step     Step
 	Sent, At time.Time
+	By       Actor  // who did it, if it was done to the tray
+	What     string // the pod, patch or value that it concerns
 }
 
 // Recovery is when each stage of a tray's last reboot came to hold for the
@@ -48,17 +66,26 @@ type truth struct {
 	changed     chan struct{} // closed, then replaced, at each new fact
 	schedulable string        // the boot ID under which the Node is schedulable, if it is
 	unreachable bool
+	heartbeat   time.Time
 }
 
-func (tr *truth) note(step Step, sent time.Time) {
-	at := time.Now()
+func (tr *truth) note(step Step, sent time.Time) { tr.record(Fact{Step: step, Sent: sent}) }
+
+func (tr *truth) record(fact Fact) {
+	fact.At = time.Now()
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	tr.facts = append(tr.facts, Fact{step, sent, at})
+	tr.facts = append(tr.facts, fact)
 	if tr.changed != nil {
 		close(tr.changed)
 		tr.changed = nil
 	}
+}
+
+func (tr *truth) noteHeartbeat() {
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	tr.heartbeat = time.Now()
 }
 
 // observeNode notes the steps that the control plane completes. Only the Node watch calls it.
