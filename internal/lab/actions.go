@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -116,6 +117,20 @@ func (t *Tray) deletePod(ctx context.Context, actor Actor, namespace, name strin
 		return err
 	}
 	t.truth.record(Fact{Step: PodDeleted, Sent: sent, By: actor, What: namespace + "/" + name})
+	return nil
+}
+
+// EvictPod removes the tray's pod of that role through the eviction API.
+func (t *Tray) EvictPod(ctx context.Context, actor Actor, role Role) error {
+	pod, err := t.needPod(role)
+	if err != nil {
+		return err
+	}
+	sent := time.Now()
+	if err := t.client(actor, "").CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}); err != nil {
+		return err
+	}
+	t.truth.record(Fact{Step: PodEvicted, Sent: sent, By: actor, What: pod.Namespace + "/" + pod.Name})
 	return nil
 }
 

@@ -14,7 +14,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const annotationFeatureLabels = "nfd.node.kubernetes.io/feature-labels"
+const (
+	annotationFeatureLabels = "nfd.node.kubernetes.io/feature-labels"
+	labelGPUDriver          = "nvidia.com/cuda.driver-version.full"
+)
+
+// GPUDriver is the version that a tray loads unless a [Fault] names another.
+const GPUDriver = "580.95.05"
+
+func (h *host) gpuDriver() string { return cmp.Or(h.fault.GPUDriver, GPUDriver) }
+
+// LoadGPUDriver puts the tray on another GPU driver for good, and waits until feature discovery has said so.
+func (t *Tray) LoadGPUDriver(ctx context.Context, version string) error {
+	t.enqueue(func(h *host) { h.armed.GPUDriver, h.fault.GPUDriver = version, version })
+	return until(ctx, "the GPU driver's label", func() bool {
+		node := t.Node()
+		return node != nil && node.Labels[labelGPUDriver] == version
+	})
+}
 
 type nodeFeature struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -59,9 +76,9 @@ func (h *host) runDiscovery(ctx context.Context, run *podRun) error {
 
 func (h *host) discover(timestamp string) map[string]string {
 	features := map[string]string{
-		"nvidia.com/gpu.product":              "NVIDIA-GB200",
-		"nvidia.com/gpu.count":                strconv.Itoa(h.gpus()),
-		"nvidia.com/cuda.driver-version.full": cmp.Or(h.fault.GPUDriver, "580.95.05"),
+		"nvidia.com/gpu.product": "NVIDIA-GB200",
+		"nvidia.com/gpu.count":   strconv.Itoa(h.gpus()),
+		labelGPUDriver:           h.gpuDriver(),
 	}
 	if !h.install.NoTimestamp {
 		features[LabelTimestamp] = timestamp

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
+
+var leadingZeros = regexp.MustCompile(`\.0+(\d)`)
 
 // clique is the one that the tray's fabric has put it in.
 func (h *host) clique() string { return h.rack.fabric + "." + cmp.Or(h.fault.Clique, "1") }
@@ -65,7 +68,10 @@ func (h *host) slices() []*resourcev1.ResourceSlice {
 	if h.install.GPUs {
 		var gpus []resourcev1.Device
 		for i := range h.gpus() {
-			gpus = append(gpus, device("gpu", i))
+			gpu := device("gpu", i)
+			// As a semantic version, it has no leading zeros.
+			gpu.Attributes["driverVersion"] = resourcev1.DeviceAttribute{VersionValue: new(leadingZeros.ReplaceAllString(h.gpuDriver(), ".$1"))}
+			gpus = append(gpus, gpu)
 		}
 		slices = append(slices, newSlice(h.Name, h.nodeUID, gpuDriver, gpus...))
 	}

@@ -261,7 +261,7 @@ func (r *Rack) remove(ctx context.Context) error {
 	apps := schema.GroupVersion{Group: "apps", Version: "v1"}
 	owners := map[string][]schema.GroupVersionResource{r.TenantNamespace: {
 		apps.WithResource("daemonsets"), apps.WithResource("deployments"), apps.WithResource("statefulsets"),
-		{Group: "batch", Version: "v1", Resource: "jobs"}, TrainingJobs, Domains,
+		{Group: "batch", Version: "v1", Resource: "jobs"}, {Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"}, TrainingJobs, Domains,
 	}}
 	if !r.guest {
 		owners[r.Namespace] = []schema.GroupVersionResource{apps.WithResource("daemonsets"), Domains}

@@ -8,9 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // GPUHold is how a pod holds a GPU.
@@ -36,6 +38,7 @@ type Pod struct {
 	GPU         GPUHold
 	Resource    string          // another scheduler's name for a GPU; that scheduler has placed the pod
 	DaemonSet   bool            // a DaemonSet of that name owns it
+	Budget      bool            // a disruption budget with maxUnavailable 1 selects it
 	Phase       corev1.PodPhase // PodSucceeded or PodFailed if it is to finish
 	Terminating bool            // it is deleted, and takes an hour to stop
 	Evicted     bool            // it does not tolerate an unreachable node
@@ -67,6 +70,9 @@ func (t *Tray) RunPod(ctx context.Context, want Pod) error {
 		live := t.tenantPod(want.Name)
 		return live != nil && live.Status.Phase == cmp.Or(want.Phase, corev1.PodRunning)
 	})
+	if err == nil && want.Budget {
+		err = t.createBudget(ctx, pod)
+	}
 	if err != nil || !want.Terminating {
 		return err
 	}
@@ -91,6 +97,22 @@ func (t *Tray) createPod(ctx context.Context, pod *corev1.Pod, inDaemonSet bool)
 		t.truth.record(Fact{Step: PodCreated, Sent: sent, By: byTenant, What: namespace + "/" + pod.Name})
 	}
 	return err
+}
+
+// createBudget waits for the controller, which allows no disruption of a pod whose owner it cannot scale.
+func (t *Tray) createBudget(ctx context.Context, pod *corev1.Pod) error {
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}},
+	}
+	budgets := t.lab.As(byTenant).PolicyV1().PodDisruptionBudgets(t.rack.TenantNamespace)
+	if _, err := budgets.Create(ctx, budget, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	return until(ctx, "the budget's status", func() bool {
+		live, err := budgets.Get(ctx, budget.Name, metav1.GetOptions{})
+		return err == nil && len(live.Status.Conditions) > 0
+	})
 }
 
 func (t *Tray) tenantPod(name string) *corev1.Pod {

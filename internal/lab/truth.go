@@ -30,18 +30,21 @@ const (
 
 // What may also happen to a tray, or be done to it.
 const (
-	Died         Step = "died"
-	PoweredOff   Step = "powered off"
-	Revived      Step = "revived"
-	Registered   Step = "Node registered"
-	Replaced     Step = "returned as another machine"
-	Renamed      Step = "returned under another name"
-	IndexChanged Step = "entry took another index"
-	ClockStepped Step = "clock stepped back"
-	Stuck        Step = "container cannot be created"
-	NodeEdited   Step = "Node edited"
-	PodDeleted   Step = "pod deleted"
-	PodCreated   Step = "tenant's pod created"
+	Died            Step = "died"
+	PoweredOff      Step = "powered off"
+	Revived         Step = "revived"
+	Registered      Step = "Node registered"
+	Replaced        Step = "returned as another machine"
+	Renamed         Step = "returned under another name"
+	IndexChanged    Step = "entry took another index"
+	ClockStepped    Step = "clock stepped back"
+	Stuck           Step = "container cannot be created"
+	NodeEdited      Step = "Node edited"
+	PodDeleted      Step = "pod deleted"
+	PodCreated      Step = "tenant's pod created"
+	PodEvicted      Step = "pod evicted"
+	RepairRequested Step = "repair requested"
+	RepairEnded     Step = "repair ended"
 )
 
 // Fact is a step and its true time, on the lab's clock. The write that
