@@ -47,7 +47,10 @@ func (b *bench) assertOutcome(got report, want scenario.Outcome) {
 	if want.Publisher != "" {
 		assert.Equal(t, want.Publisher, got.CliquePublisher)
 	}
-	if want.Reason != "unexpected_reboot" { // Its stages depend on when the run stops.
+	if want.Check != "" {
+		assert.Equal(t, "fail", got.statuses()[want.Check], "the check %s", want.Check)
+	}
+	if !want.AnyStages {
 		assertStages(t, got, want)
 	}
 	b.assertResets(slices.Repeat([]*lab.Tray{b.Target()}, want.Resets)...)

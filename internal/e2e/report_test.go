@@ -36,11 +36,19 @@ type report struct {
 	OwnershipMode     string                     `json:"ownership_mode"`
 	CliquePublisher   string                     `json:"clique_publisher"`
 	RebootRequestedAt *time.Time                 `json:"reboot_requested_at"`
+	TestVersion       int                        `json:"test_version"`
+	Checks            []checkResult              `json:"checks"`
 	Stages            map[string]stageResult     `json:"stages"`
 	Interventions     []intervention             `json:"interventions"`
 	Diagnoses         []diagnosis                `json:"diagnoses"`
 	Warnings          []warning                  `json:"warnings"`
 	Evidence          map[string]json.RawMessage `json:"evidence"`
+}
+
+type checkResult struct {
+	Name     string `json:"name"`
+	Status   string `json:"status"`
+	Evidence string `json:"evidence"`
 }
 
 type stageResult struct {
@@ -129,6 +137,15 @@ func (r report) diagnosis(stage string) diagnosis {
 		}
 	}
 	return diagnosis{}
+}
+
+// statuses gives the status of each check, by its name.
+func (r report) statuses() map[string]string {
+	statuses := map[string]string{}
+	for _, c := range r.Checks {
+		statuses[c.Name] = c.Status
+	}
+	return statuses
 }
 
 func evidence[T any](t *testing.T, r report, key string) (value T) {

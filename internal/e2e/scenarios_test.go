@@ -41,6 +41,19 @@ var further = map[string]func(*bench, report){
 	"leftover-domain-label": func(b *bench, _ report) {
 		assert.NotEmpty(b.t, b.Target().Node().Labels[lab.LabelDomain], "the other domain's label")
 	},
+	"dies-recovered":      neverAlive,
+	"dies-recovered-peer": neverAlive,
+	"gpu-driver-changed":  namesPeersDriver,
+	"gpu-driver-differs": func(b *bench, got report) {
+		namesPeersDriver(b, got)
+		for _, tray := range b.Trays {
+			checked := b.run("check", tray.Name)
+			checked.requireExitFor("blocked")
+			assert.Contains(b.t, checked.stdout, "driver_mismatch", "rejoin check %s", tray.Name)
+		}
+	},
+	"task-fails":       endsPromptly,
+	"task-fails-later": endsPromptly,
 	"wrong-password": func(b *bench, _ report) {
 		assert.Equal(b.t, 1, b.Target().BMC.Counts().FailedLogins)
 	},
@@ -69,6 +82,17 @@ func TestScenarios(t *testing.T) {
 }
 
 func trueTimes(b *bench, got report) { b.assertTimes(got, b.Target(), timeTolerance) }
+
+func neverAlive(b *bench, got report) {
+	assert.Contains(b.t, []string{"fail", "unproven"}, got.statuses()["node_alive"])
+}
+
+func namesPeersDriver(b *bench, got report) { assert.Contains(b.t, got.Message, lab.GPUDriver) }
+
+func endsPromptly(b *bench, got report) {
+	assert.False(b.t, got.RebootConfirmed)
+	assert.Less(b.t, time.Since(b.Target().Truth()[0].At), b.config.Timeouts["reboot_confirmed"], "the time since the rack was built")
+}
 
 func domainReplaced(b *bench, got report) {
 	type domain struct{ UID string }
@@ -194,13 +218,12 @@ func TestSecondBootIsFoundThoughNobodyWatched(t *testing.T) {
 func TestWhatElseTheRebootChangedIsAWarning(t *testing.T) {
 	t.Parallel()
 	spec := quickPair()
-	spec.Driver.GPUs, spec.Fault = true, lab.Fault{Kernel: "6.14.0-1002-nvidia-64k", GPUDriver: "590.44.01", LostGPUs: 1}
+	spec.Driver.GPUs, spec.Fault = true, lab.Fault{Kernel: "6.14.0-1002-nvidia-64k", LostGPUs: 1}
 	b := newBench(t, spec)
 	got := b.certify()
 	b.assertOutcome(got, passes)
 	assert.Subset(t, got.Warnings, []warning{
 		{"node_changed", "the kernel was 6.8.0-1028-nvidia-64k and is now 6.14.0-1002-nvidia-64k"},
-		{"node_changed", "the GPU driver was 580.95.05 and is now 590.44.01"},
 		{"node_changed", "the number of GPUs was 4 and is now 3"},
 		{"node_changed", "the number of devices of gpu.nvidia.com was 4 and is now 3"},
 	})

@@ -117,15 +117,15 @@ var recovery = []Scenario{{
 	Name: "second-reboot", Summary: "the target boots again unasked",
 	AfterReset: []Action{await(lab.DaemonReady), stand, crash((*lab.Rack).Target), stand},
 	Holds:      []lab.Step{lab.WorkloadReady},
-	Want:       fail("unexpected_reboot"),
+	Want:       fail("unexpected_reboot").atAnyStage(),
 }, {
 	Name: "second-reboot-peer", Summary: "a peer boots unasked",
 	AfterReset: []Action{await(lab.DaemonReady), crash(lastPeer), stand},
 	Holds:      []lab.Step{lab.WorkloadReady},
-	Want:       fail("unexpected_reboot"),
+	Want:       fail("unexpected_reboot").atAnyStage(),
 }}
 
-// replies are the ways to lose the answer to a reset that has happened.
+// replies are the answers to a reset that do not tell what became of it.
 var replies = []Scenario{{
 	Name: "reply-lost", Summary: "the BMC resets and drops the connection",
 	Before: []Action{reply(redfish.Drop)},
@@ -138,7 +138,18 @@ var replies = []Scenario{{
 	Name: "reply-lost-500", Summary: "the BMC resets and answers 500",
 	Before: []Action{reply(redfish.ServerError)},
 	Want:   pass,
+}, {
+	Name: "task-fails", Summary: "the BMC answers 202 with a task that has ended in Exception",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Before: []Action{reply(redfish.TaskFails)}, Subtle: true,
+	Want: taskFailed,
+}, {
+	Name: "task-fails-later", Summary: "the BMC answers 202, and its task ends in Exception some seconds later",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Subtle: true,
+	Before: []Action{reply(redfish.TaskFails), do(func(t *lab.Tray) { t.BMC.SetDelays(redfish.Delays{Task: 4 * time.Second}) })},
+	Want:   taskFailed,
 }}
+
+var taskFailed = Outcome{Verdict: "error", Reason: "bmc_rejected", Resets: 1}.mentioning(redfish.TaskFailure).atAnyStage()
 
 // glimpse leaves a good state in place for less than any settle time.
 func glimpse(ctx context.Context, _ *lab.Rack) error { return lab.Pause(ctx, 700*time.Millisecond) }

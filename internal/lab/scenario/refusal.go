@@ -32,6 +32,29 @@ var refusal = []Scenario{{
 	Before: []Action{runPod(0, lab.Pod{Name: "llm-0", GPU: lab.ByResource, Terminating: true})},
 	Want:   busy,
 }, {
+	Name: "busy-runtime", Summary: "a pod sees every GPU through NVIDIA's runtime, and requests none",
+	Source: "https://github.com/NVIDIA/gpu-operator/issues/2570",
+	Rack:   trap(lab.Driver{}, lab.Fault{}), Before: []Action{runPod(0, lab.Pod{Name: "llm-0", GPU: lab.ByRuntime})},
+	Want: busy,
+}, {
+	Name: "busy-other-scheduler", Summary: "a pod on a peer holds a GPU under Volcano's name for it",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Before: []Action{runPod(1, lab.Pod{Name: "llm-0", Resource: "volcano.sh/vgpu-number"})},
+	Want: busy,
+}, {
+	Name: "busy-site-resource", Summary: "a pod holds a GPU under a name that gpu_resources lists",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Before: []Action{runPod(0, lab.Pod{Name: "llm-0", Resource: "example.com/accelerator"})},
+	Settings: map[string]any{"gpu_resources": []string{"example.com/accelerator"}},
+	Want:     busy,
+}, {
+	Name: "budget-spent", Summary: "a disruption budget protects an application's pod on the target",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Before: []Action{runPod(0, lab.Pod{Name: "web", Budget: true})},
+	Want: blocked("domain_busy").mentioning("disruption budget"),
+}, {
+	Name: "budget-of-daemonset", Summary: "a disruption budget selects a DaemonSet, so it never allows a disruption",
+	Source: "https://github.com/kubernetes/kubernetes/issues/106309",
+	Rack:   trap(lab.Driver{}, lab.Fault{}), Before: []Action{runPod(0, lab.Pod{Name: "agent", DaemonSet: true, Budget: true})},
+	Want: pass,
+}, {
 	Name: "busy-domain", Summary: "a tenant's domain is on the members",
 	Rack: lab.RackSpec{Tenant: &lab.Tenant{}},
 	Want: blocked("domain_busy").mentioning(lab.TenantName),
@@ -40,12 +63,14 @@ var refusal = []Scenario{{
 	Before: []Action{arriveLate},
 	Want:   busy,
 }, {
-	Name: "finished-job", Summary: "only finished GPU pods, and a monitor with an adminAccess claim",
+	Name: "finished-job", Summary: "only finished GPU pods, monitors that see the GPUs, and a pod with a network device",
 	Rack: withGPUClaims,
 	Before: []Action{
 		runPod(0, lab.Pod{Name: "done", GPU: lab.ByResource, Phase: corev1.PodSucceeded}),
 		runPod(1, lab.Pod{Name: "crashed", GPU: lab.ByClaim, Phase: corev1.PodFailed}),
 		runPod(0, lab.Pod{Name: "dcgm", GPU: lab.ByAdminClaim}),
+		runPod(0, lab.Pod{Name: "gpu-health", GPU: lab.ByRuntime, DaemonSet: true}),
+		runPod(1, lab.Pod{Name: "storage", Resource: "rdma/hca"}),
 	},
 	Want: pass,
 }, {

@@ -6,6 +6,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,9 +30,11 @@ type Scenario struct {
 	AfterReset []Action
 	Holds      []lab.Step
 
-	SlowAfter time.Duration // overrides the configuration's
-	OnTenant  bool          // the run adopts the tenant's domain
-	Needs     string        // what the test itself must do, beyond one run
+	SlowAfter time.Duration  // overrides the configuration's
+	Settings  map[string]any // further keys of the configuration
+	Brief     bool           // all four stages get a short timeout: one that lapses has the longest of them
+	OnTenant  bool           // the run adopts the tenant's domain
+	Needs     string         // what the test itself must do, beyond one run
 
 	Subtle bool // a simple check would get it wrong
 
@@ -45,13 +48,15 @@ type Outcome struct {
 	Warning   string
 	Publisher string
 	Unmet     []string // the stages that are false, earliest first
+	AnyStages bool     // which stages are false depends on when the run stops
+	Check     string   // a check beyond the stages that fails
 	Mentions  string   // is in the report's message
 	Resets    int
 }
 
 // All returns the catalogue.
 func All() []Scenario {
-	return slices.Concat(recovery, subtle(traps), intervention, automatic, refusal, replies, field)
+	return slices.Concat(recovery, subtle(traps), subtle(life), subtle(identity), intervention, helped, automatic, honest, refusal, replies, field)
 }
 
 // Named finds a scenario.
@@ -93,6 +98,11 @@ func (s Scenario) Config(r *lab.Rack) lab.Config {
 	for _, stage := range s.Want.Unmet {
 		config.Timeouts[stage] = expiry + s.Rack.Timing.Recovery
 	}
+	if s.Brief {
+		for _, stage := range []string{node, label, daemon, domain} {
+			config.Timeouts[stage] = expiry
+		}
+	}
 	if s.Rack.Driver.NoTimestamp {
 		config.Timeouts[label] += discoveryPeriod
 	}
@@ -105,6 +115,7 @@ func (s Scenario) Config(r *lab.Rack) lab.Config {
 	if s.SlowAfter > 0 {
 		config.SlowAfter = s.SlowAfter
 	}
+	maps.Copy(config.Extra, s.Settings)
 	return config
 }
 
@@ -142,6 +153,8 @@ func blocked(reason string) Outcome { return Outcome{Verdict: "blocked", Reason:
 
 func (o Outcome) warning(code string) Outcome     { o.Warning = code; return o }
 func (o Outcome) mentioning(text string) Outcome  { o.Mentions = text; return o }
+func (o Outcome) failing(check string) Outcome    { o.Check = check; return o }
+func (o Outcome) atAnyStage() Outcome             { o.AnyStages = true; return o }
 func (o Outcome) publishedBy(name string) Outcome { o.Publisher = name; return o }
 
 func faulty(fault lab.Fault) lab.RackSpec { return lab.RackSpec{Fault: fault} }
