@@ -36,6 +36,7 @@ linters:
           list-mode: strict
           allow:
             - cmp
+            - encoding/hex
             - errors
             - fmt
             - hash/fnv

@@ -60,7 +60,7 @@ func (a steps) lockClique(ctx context.Context, spec gate.Spec) error {
 func (a steps) checkDrained(ctx context.Context, spec gate.Spec) error {
 	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
 		survey, err := a.site.Cluster.SurveyMembers(ctx, spec.Subject, spec.Exemption)
-		c := gate.Case{Spec: spec, Reading: gate.Reading{Survey: survey, At: time.Now()}}
+		c := gate.Case{Spec: spec, Reading: a.site.Reading(ctx, survey, spec.Holder)}
 		return cmp.Or(err, finding.Stop(c.Objections(gate.CliqueWaits|gate.NodeWaits)...))
 	})
 }
@@ -84,6 +84,7 @@ func runID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowEx
 func (a steps) awaitWorkload(ctx context.Context, in step.Forming) error {
 	t, release := a.trackers.Use(runID(ctx), in.Spec, nil)
 	defer release()
+	go a.site.Listen(ctx, in.Spec.Subject.Members)
 	_, err := t.Formed(ctx, in.Deadline)
 	return err
 }
@@ -91,6 +92,7 @@ func (a steps) awaitWorkload(ctx context.Context, in step.Forming) error {
 func (a steps) captureBootID(ctx context.Context, in step.Forming) (judge.Ledger, error) {
 	t, release := a.trackers.Use(runID(ctx), in.Spec, nil)
 	defer release()
+	go a.site.Listen(ctx, in.Spec.Subject.Members)
 	return t.Capture(ctx, in.Deadline)
 }
 

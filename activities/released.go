@@ -295,7 +295,7 @@ func (s *Site) Plan(ctx context.Context, in Intent) api.Plan {
 }
 
 // Deprecated: rejoin no longer uses it.
-func (s *Site) PlanAll(ctx context.Context) []api.Plan { return planner.Inventory(ctx, s.site) }
+func (s *Site) PlanAll(ctx context.Context) []api.Plan { return planner.Inventory(ctx, s.site, nil) }
 
 // Deprecated: rejoin no longer uses it.
 func (s *Site) PlanFleet(ctx context.Context, in api.FleetRequest) api.FleetPlan {

@@ -107,7 +107,7 @@ func (f *fleet) runRack(ctx workflow.Context, rack *api.RackResult) {
 }
 
 func (f *fleet) startRack(ctx workflow.Context, rack api.RackResult) workflow.Future {
-	assignment := f.Assign(rack)
+	assignment := f.Assign(rack, f.request.Windows...)
 	assignment.Holder, assignment.Searchable = f.holderOf(rack), f.searchable
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: rack.RunID, StaticSummary: "Rack " + clipped(rack.Name), WaitForCancellation: true,

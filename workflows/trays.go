@@ -24,7 +24,7 @@ func (r *rack) testTrays(ctx workflow.Context) error {
 		}
 		t := campaign.Find(r.Trays, name)
 		adopted := r.test(ctx, t)
-		next := r.After(t, campaign.Attempt{OnNewProbe: i == 0, Adopted: adopted, Cancelled: ctx.Err() != nil})
+		next := r.After(t, campaign.Attempt{OnNewProbe: i == 0, Adopted: adopted, Cancelled: ctx.Err() != nil, PoweredOff: poweredOff(ctx, *t)})
 		if !next.Again {
 			r.tell(ctx, *t)
 			r.show(ctx)
@@ -34,6 +34,11 @@ func (r *rack) testTrays(ctx workflow.Context) error {
 		}
 	}
 	return nil
+}
+
+// poweredOff is false in a history from before such a tray stopped its rack.
+func poweredOff(ctx workflow.Context, t api.Tray) bool {
+	return t.Finding.Reason == api.PoweredOff && workflow.GetVersion(ctx, "powered-off-stops-rack", workflow.DefaultVersion, 1) == 1
 }
 
 // adoptTrays takes up the trays of a life before a Reset. It sees each to its
@@ -64,7 +69,7 @@ func (r *rack) test(ctx workflow.Context, t *api.Tray) (adopted bool) {
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	}), api.CertifyNodeWorkflow, api.NodeRequest{
-		Node: t.Node, Members: r.turn.Spec.Subject.Members, Timeouts: r.request.Timeouts, Until: r.Until, ClusterUID: r.request.ClusterUID,
+		Node: t.Node, Members: r.turn.Spec.Subject.Members, Timeouts: r.request.Timeouts, Until: r.Until, ClusterUID: r.request.ClusterUID, Windows: r.Windows,
 		Loan: &api.Loan{Holder: r.Holder, Clique: r.Clique, SharedUUID: t.SharedUUID, Guarded: !r.turn.Spec.Protection.Idle()},
 	})
 	report, err := resultOf[api.Report](lasting(ctx), child)

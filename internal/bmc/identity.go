@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/rejoin/rejoin/internal/kube"
 )
 
 // Limits on a Systems collection, which a faulty BMC could make endless.
@@ -137,13 +139,13 @@ func (m Machine) uuidKey() string {
 	if m.UUIDShared {
 		return ""
 	}
-	return NormalUUID(m.SystemUUID)
+	return kube.NormalUUID(m.SystemUUID)
 }
 
 func (list systemList) matchUUID(m Machine) []computerSystem {
 	var matches []computerSystem
 	for _, system := range list.systems {
-		if key := m.uuidKey(); key != "" && key == NormalUUID(system.UUID) {
+		if key := m.uuidKey(); key != "" && key == kube.NormalUUID(system.UUID) {
 			system.proof = ProofUUID
 			matches = append(matches, system)
 		}
@@ -157,7 +159,7 @@ func (c *client) matchSerial(list systemList, m Machine) ([]computerSystem, erro
 	want := normalSerial(m.Entry.Serial)
 	var matches []computerSystem
 	for _, system := range list.systems {
-		if want == "" || !system.resettable() || (m.uuidKey() != "" && NormalUUID(system.UUID) != "") {
+		if want == "" || !system.resettable() || (m.uuidKey() != "" && kube.NormalUUID(system.UUID) != "") {
 			continue
 		}
 		serials, err := c.serials(system, list.chassis)
@@ -180,7 +182,7 @@ func (c *client) mismatch(list systemList, m Machine) *Error {
 	case m.uuidKey() == "":
 		node = fmt.Sprintf("the Node's UUID %q identifies nothing", oneLine(m.SystemUUID))
 	}
-	lacksUUID := func(system computerSystem) bool { return system.resettable() && NormalUUID(system.UUID) == "" }
+	lacksUUID := func(system computerSystem) bool { return system.resettable() && kube.NormalUUID(system.UUID) == "" }
 	if m.Entry.Serial != "" {
 		node += ", the inventory's serial is " + m.Entry.Serial
 	} else if m.uuidKey() == "" || slices.ContainsFunc(list.systems, lacksUUID) {

@@ -40,9 +40,9 @@ func (f *Fleet) Follow(plan api.FleetPlan, spared []Spare) {
 	}
 }
 
-// Assign gives a rack its share.
-func (f *Fleet) Assign(rack api.RackResult) *api.Assignment {
-	a := &api.Assignment{Trays: rack.Trays, Orders: f.Orders, TellAll: f.Plan.Reboots <= tellAllUpTo}
+// Assign gives a rack its share, and the windows that the campaign works in.
+func (f *Fleet) Assign(rack api.RackResult, windows ...string) *api.Assignment {
+	a := &api.Assignment{Trays: rack.Trays, Orders: f.Orders, Windows: windows, TellAll: f.Plan.Reboots <= tellAllUpTo}
 	for _, clique := range Cliques(rack.Trays) {
 		a.Spared = append(a.Spared, f.spared[clique]...)
 	}

@@ -93,6 +93,7 @@ type Attempt struct {
 	OnNewProbe bool // it was the first of its turn
 	Adopted    bool // it was started before a Reset
 	Cancelled  bool // the rack has been cancelled
+	PoweredOff bool // by its BMC's word, whatever its Node says
 }
 
 // Next is what a rack does after a tray.
@@ -115,6 +116,9 @@ func (r *Rack) After(t *api.Tray, attempt Attempt) Next {
 		}
 	}
 	damage := r.Damage(*t)
+	if attempt.PoweredOff {
+		damage = []api.Finding{MemberDown(t.Node)}
+	}
 	return Next{EndTurn: damage != nil || suspect(*t), Obstacle: damage}
 }
 
@@ -131,7 +135,7 @@ func blameless(why api.Finding, attempt Attempt) (again bool, obstacle []api.Fin
 
 // transient reports whether an obstacle can be waited out.
 func transient(reason api.Reason) bool {
-	return slices.Contains([]api.Reason{api.DomainBusy, api.CliqueLocked, api.ClusterUnreachable, api.TemporalUnreachable}, reason)
+	return slices.Contains([]api.Reason{api.DomainBusy, api.CliqueLocked, api.InMaintenance, api.ClusterUnreachable, api.TemporalUnreachable}, reason)
 }
 
 // Damage says why no further tray may follow this one, if none may.

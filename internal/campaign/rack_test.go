@@ -50,6 +50,8 @@ func TestWhatFollowsATray(t *testing.T) {
 		"a pass":                        {ended(api.Pass, ""), first, "next tray", ""},
 		"a failure spoils the probe":    {ended(api.Fail, api.DomainNotReady), first, "new turn", ""},
 		"a tray that stays down":        {ended(api.Fail, api.RebootNotConfirmed), first, "new turn", api.RackStopped},
+		"a tray without power":          {blocked(api.PoweredOff), campaign.Attempt{OnNewProbe: true, PoweredOff: true}, "new turn", api.RackStopped},
+		"somebody's window":             {blocked(api.InMaintenance), first, "again", api.InMaintenance},
 		"a miswired BMC":                {blocked(api.IdentityMismatch), first, "next tray", ""},
 		"a refused password":            {blocked(api.BMCAuth), first, "new turn", api.BMCAuth},
 		"a tripped breaker":             {blocked(api.BreakerTripped), first, "new turn", api.BreakerTripped},

@@ -44,10 +44,11 @@ func (a *app) check(ctx context.Context, request api.NodeRequest) error {
 		return err
 	}
 	var check api.Check
+	request.Windows = enclosingWindows()
 	if request.Node != "" {
 		check.Nodes = []api.Plan{planner.Preview(ctx, a.site, step.Intent{Request: request})}
 	} else {
-		check.Nodes = planner.Inventory(ctx, a.site)
+		check.Nodes = planner.Inventory(ctx, a.site, request.Windows)
 	}
 	planner.WarnOfWindows(ctx, a.site, &check)
 	if err := ctx.Err(); err != nil {

@@ -115,7 +115,7 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 		}
 	}
 
-	job.Timeouts = a.chosenTimeouts()
+	job.Timeouts, job.Windows = a.chosenTimeouts(), enclosingWindows()
 	plan, err := a.planFleet(ctx, job)
 	switch {
 	case err != nil:

@@ -81,7 +81,7 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 		}
 	}
 
-	job.Request.Timeouts = a.chosenTimeouts()
+	job.Request.Timeouts, job.Request.Windows = a.chosenTimeouts(), enclosingWindows()
 	plan, err := a.planNode(ctx, job.Intent, delegated)
 	if err != nil {
 		return err

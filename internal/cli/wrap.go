@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
@@ -12,13 +13,20 @@ import (
 	"github.com/rejoin/rejoin/starter"
 )
 
+// windowVariable tells a command, and so any rejoin that it runs, which windows it is the work of.
+const windowVariable = "REJOIN_WINDOW"
+
+func enclosingWindows() []string {
+	return strings.FieldsFunc(os.Getenv(windowVariable), func(r rune) bool { return r == ',' })
+}
+
 // wrap runs a command inside an open window, and then closes the window. It
 // ends as the command did, unless that succeeded and the window failed.
 func (a *app) wrap(ctx context.Context, run *starter.Run, window api.Window, argv []string) error {
 	overdue := time.AfterFunc(time.Until(window.ExpiresAt.Time), func() {
 		a.say("warning: the window has expired, and the command goes on without it")
 	})
-	code := a.runCommandLine(ctx, argv)
+	code := a.runCommandLine(ctx, argv, append(enclosingWindows(), window.RunID))
 	overdue.Stop()
 
 	ask := run.End
@@ -39,10 +47,11 @@ func (a *app) wrap(ctx context.Context, run *starter.Run, window api.Window, arg
 }
 
 // runCommandLine returns a command's exit code, as a shell would give it.
-func (a *app) runCommandLine(ctx context.Context, argv []string) exitCode {
+func (a *app) runCommandLine(ctx context.Context, argv, windows []string) exitCode {
 	const cannotRun, bySignal = 126, 128
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.stdin, a.stdout, a.stderr
+	cmd.Env = append(os.Environ(), windowVariable+"="+strings.Join(windows, ","))
 	cmd.Cancel = func() error {
 		received, ok := errors.AsType[signalled](context.Cause(ctx))
 		// A terminal has sent its Ctrl-C to the command too, and a second

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/rejoin/rejoin/internal/kube"
 )
@@ -26,7 +27,10 @@ func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 		})
 	case kube.KindDeployment:
 		return sourceOf(apps.Deployments(namespace), func(o *appsv1.Deployment) kube.Controller {
-			return controller(kind, o, o.Spec.Template.Spec, "")
+			d := controller(kind, o, o.Spec.Template.Spec, "")
+			d.Selector = metav1.FormatLabelSelector(o.Spec.Selector)
+			d.Rolling = o.Status.Replicas > min(o.Status.UpdatedReplicas, ptr.Deref(o.Spec.Replicas, 1))
+			return d
 		})
 	case kube.KindReplicaSet:
 		return sourceOf(apps.ReplicaSets(namespace), func(o *appsv1.ReplicaSet) kube.Controller {
@@ -46,8 +50,7 @@ func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 }
 
 func controller(kind string, object metav1.Object, pod corev1.PodSpec, revision string) kube.Controller {
-	m, _ := authoredMeta(kind, object)
-	return kube.Controller{Meta: m, Revision: revision, Placement: placement(pod, pod.NodeName), Containers: convertContainers(pod.Containers, nil)}
+	return kube.Controller{Meta: authoredMeta(kind, object), Revision: revision, Placement: placement(pod, pod.NodeName), Containers: convertContainers(pod.Containers, nil)}
 }
 
 // Owners follows a pod's controllers up to the top one, and adds those of

@@ -19,15 +19,20 @@ func parse[T any](t *testing.T, text string) *T {
 	return &object
 }
 
-func TestEveryWayToRequestAGPU(t *testing.T) {
-	for spec, want := range map[string]bool{
-		`containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]`:             true,
-		`containers: [{resources: {requests: {nvidia.com/gpu.shared: 1}}}]`:    true,
-		`initContainers: [{resources: {limits: {nvidia.com/mig-1g.23gb: 1}}}]`: true,
-		`containers: [{resources: {limits: {nvidia.com/gpu: 0}}}]`:             false,
-		`containers: [{resources: {limits: {nvidia.com/hostdev: 1}}}]`:         false,
+func TestEveryWayToGetAtADevice(t *testing.T) {
+	for pod, want := range map[string]kube.Pod{
+		`spec: {containers: [{resources: {limits: {nvidia.com/gpu: 1, cpu: 2}}}]}`:     {Resources: []string{"nvidia.com/gpu"}},
+		`spec: {containers: [{resources: {requests: {volcano.sh/vgpu-number: 1}}}]}`:   {Resources: []string{"volcano.sh/vgpu-number"}},
+		`spec: {initContainers: [{resources: {limits: {nvidia.com/mig-1g.23gb: 1}}}]}`: {Resources: []string{"nvidia.com/mig-1g.23gb"}},
+		`spec: {containers: [{resources: {limits: {nvidia.com/gpu: 0}}}]}`:             {},
+		`metadata: {annotations: {gpu-fraction: "0.5"}}`:                               {Resources: []string{"gpu-fraction"}},
+		`metadata: {annotations: {cdi.k8s.io/gpus: nvidia.com/gpu=all}}`:               {MountsGPU: true},
+		`spec: {runtimeClassName: nvidia}`:                                             {RuntimeClass: "nvidia"},
+		`spec: {volumes: [{hostPath: {path: /dev/nvidia0}}]}`:                          {MountsGPU: true, HostAccess: true},
+		`spec: {containers: [{securityContext: {privileged: true}}]}`:                  {HostAccess: true},
 	} {
-		assert.Equal(t, want, convertPod(parse[corev1.Pod](t, "spec: {"+spec+"}")).RequestsGPU, spec)
+		got := convertPod(parse[corev1.Pod](t, pod))
+		assert.Equal(t, want, kube.Pod{Resources: got.Resources, RuntimeClass: got.RuntimeClass, MountsGPU: got.MountsGPU, HostAccess: got.HostAccess}, pod)
 	}
 }
 

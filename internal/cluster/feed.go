@@ -104,7 +104,9 @@ func (f *feed[T]) watchFrom(ctx context.Context, version string, within time.Dur
 		if err != nil {
 			return "", err
 		}
-		f.send(change[T]{&item.value, func(r *replica[T]) { r.apply(event.Type, item) }})
+		if f.keeps(item.value) {
+			f.send(change[T]{&item.value, func(r *replica[T]) { r.apply(event.Type, item) }})
+		}
 	}
 	// client-go answers a dropped connection with an empty watch.
 	if time.Since(began) < time.Second {

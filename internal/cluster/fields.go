@@ -16,11 +16,9 @@ type owned struct {
 		Labels      map[string]struct{} `json:"f:labels"`
 		Annotations map[string]struct{} `json:"f:annotations"`
 	} `json:"f:metadata"`
-	Spec *struct {
-		Unschedulable *struct{} `json:"f:unschedulable"`
-		Taints        *struct{} `json:"f:taints"`
-	} `json:"f:spec"`
-	Status *struct{} `json:"f:status"`
+	Spec    map[string]struct{} `json:"f:spec"`
+	Status  *struct{}           `json:"f:status"`
+	Daemons *struct{}           `json:"f:daemons"` // a ComputeDomainClique has these in place of both
 }
 
 func eachWrite(object metav1.Object, visit func(kube.Write, owned)) {
@@ -51,11 +49,20 @@ func nodeWrites(node metav1.Object) kube.NodeWrites {
 			key = strings.TrimPrefix(key, "f:")
 			writes.Annotations[key] = append(writes.Annotations[key], write)
 		}
-		if fields.Spec != nil && fields.Spec.Unschedulable != nil {
-			writes.Unschedulable = append(writes.Unschedulable, write)
+		other := fields.Status != nil
+		for key := range fields.Spec {
+			switch key {
+			case "f:unschedulable":
+				writes.Unschedulable = append(writes.Unschedulable, write)
+			case "f:taints":
+				writes.Taints = append(writes.Taints, write)
+			case ".":
+			default:
+				other = true
+			}
 		}
-		if fields.Spec != nil && fields.Spec.Taints != nil {
-			writes.Taints = append(writes.Taints, write)
+		if other {
+			writes.Others = append(writes.Others, write)
 		}
 	})
 	return writes
@@ -76,16 +83,25 @@ func meta(kind string, object metav1.Object) kube.Meta {
 	return m
 }
 
-// authoredMeta also reads who wrote the spec, and when the status last changed.
-func authoredMeta(kind string, object metav1.Object) (m kube.Meta, statusAt time.Time) {
-	m = meta(kind, object)
+// authoredMeta also reads who wrote the spec and the status, which costs more than all the rest.
+func authoredMeta(kind string, object metav1.Object) kube.Meta {
+	m := meta(kind, object)
 	eachWrite(object, func(write kube.Write, fields owned) {
-		if fields.Spec != nil {
+		if fields.Spec != nil || fields.Daemons != nil {
 			m.SpecWrites = append(m.SpecWrites, write)
 		}
-		if fields.Status != nil && write.At.After(statusAt) {
-			statusAt = write.At
+		if fields.Status != nil {
+			m.StatusWrites = append(m.StatusWrites, write)
 		}
 	})
-	return m, statusAt
+	return m
+}
+
+func lastOf(writes []kube.Write) (at time.Time) {
+	for _, write := range writes {
+		if write.At.After(at) {
+			at = write.At
+		}
+	}
+	return at
 }

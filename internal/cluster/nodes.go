@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/rejoin/rejoin/internal/kube"
 )
@@ -26,31 +27,22 @@ func (c *Client) Node(ctx context.Context, name string) (_ kube.Node, found bool
 	return convertNode(node), true, nil
 }
 
-// ClockOffset is how far a node's clock is ahead of the API server's. The
-// node's Lease shows both: the kubelet writes its own time into it, and the
-// server stamps that write.
-func (c *Client) ClockOffset(ctx context.Context, node string) (time.Duration, error) {
+// Lease reads a node's heartbeat afresh. It shows two clocks: the kubelet
+// writes its own time into it, and the server stamps that write.
+func (c *Client) Lease(ctx context.Context, node string) (kube.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	lease, err := c.Typed.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || err == nil && lease.Spec.RenewTime == nil {
+		return kube.Lease{}, nil
+	}
 	if err != nil {
-		return 0, err
+		return kube.Lease{}, err
 	}
-	var written time.Time
-	eachWrite(lease, func(write kube.Write, fields owned) {
-		if fields.Spec != nil && write.At.After(written) {
-			written = write.At
-		}
-	})
-	if lease.Spec.RenewTime == nil || written.IsZero() {
-		return 0, fmt.Errorf("the Lease of %s does not show its clock", node)
-	}
-	// The server's stamp is cut to the second, so less than that is no skew.
-	offset := lease.Spec.RenewTime.Sub(written) - time.Second/2
-	if offset.Abs() <= time.Second {
-		return 0, nil
-	}
-	return offset, nil
+	return kube.Lease{
+		RenewedAt: lease.Spec.RenewTime.Time, WrittenAt: lastOf(authoredMeta("Lease", lease).SpecWrites),
+		Lasts: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 40)) * time.Second,
+	}, nil
 }
 
 func convertNode(node *corev1.Node) kube.Node {
@@ -58,7 +50,7 @@ func convertNode(node *corev1.Node) kube.Node {
 	n := kube.Node{
 		Name: node.Name, UID: string(node.UID),
 		BootID: node.Status.NodeInfo.BootID, SystemUUID: node.Status.NodeInfo.SystemUUID,
-		Labels: node.Labels, Annotations: node.Annotations,
+		Labels: node.Labels, Annotations: node.Annotations, Created: node.CreationTimestamp.Time,
 		ReadyDetail:   "no Ready condition",
 		Unschedulable: node.Spec.Unschedulable,
 		Kernel:        node.Status.NodeInfo.KernelVersion,

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -49,9 +50,10 @@ func (c *Client) Observe(ctx context.Context, subject judge.Subject) (*Observer,
 	for _, nodes := range members {
 		follow(o, nodes, func(s *kube.Snapshot) *[]kube.Node { return &s.Nodes })
 	}
-	follow(o, c.podsOn(subject.Node), func(s *kube.Snapshot) *[]kube.Pod { return &s.Pods })
+	follow(o, c.watchedPods().where(onNode(subject.Node)), func(s *kube.Snapshot) *[]kube.Pod { return &s.Pods })
 	c.followDomain(o, apis, subject)
 	c.followDriver(o, apis, subject)
+	c.followElsewhere(o, subject)
 	c.followEvents(o, subject)
 	return o, nil
 }
@@ -136,11 +138,17 @@ func (c *Client) Pods(ctx context.Context, node string) ([]kube.Pod, error) {
 }
 
 func (c *Client) podsOn(node string) source[kube.Pod] {
-	return c.pods().where(fields.Set{"spec.nodeName": node})
+	return c.pods().where(onNode(node))
 }
+
+func onNode(name string) fields.Set { return fields.Set{"spec.nodeName": name} }
 
 func (c *Client) pods() source[kube.Pod] {
 	return sourceOf(c.Typed.CoreV1().Pods(metav1.NamespaceAll), convertPod)
+}
+
+func (c *Client) watchedPods() source[kube.Pod] {
+	return sourceOf(c.Typed.CoreV1().Pods(metav1.NamespaceAll), convertWatchedPod)
 }
 
 func cliqueSelector(clique string) string { return labels.Set{kube.CliqueLabel: clique}.String() }
@@ -183,7 +191,7 @@ func (c *Client) followDomain(o *Observer, apis APIs, subject judge.Subject) {
 	followAll(o, namespace, untyped(c, apis.dra("resourceclaimtemplates"), namespace, convertTemplate),
 		func(s *kube.Snapshot) *[]kube.Meta { return &s.Templates }, func(t kube.Meta) string { return t.Name })
 	for _, owner := range subject.Owners {
-		if !owner.Builtin() {
+		if !owner.Builtin() || owner.Kind == kube.KindDaemonSet { // those are all followed
 			continue
 		}
 		owners := c.controllers(owner.Kind, namespace)
@@ -197,8 +205,7 @@ func (c *Client) followDomain(o *Observer, apis APIs, subject judge.Subject) {
 func controllersOf(s *kube.Snapshot) *[]kube.Controller { return &s.Controllers }
 
 func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
-	published := untyped(c, apis.dra("resourceslices"), metav1.NamespaceAll, convertSlice)
-	follow(o, published.where(fields.Set{"spec.nodeName": subject.Node}), func(s *kube.Snapshot) *[]kube.Slice { return &s.Slices })
+	follow(o, c.slices(apis).where(onNode(subject.Node)), func(s *kube.Snapshot) *[]kube.Slice { return &s.Slices })
 	if apis.Cliques {
 		followAll(o, subject.Driver.Namespace, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique),
 			func(s *kube.Snapshot) *[]kube.Clique { return &s.Cliques }, domainOf)
@@ -207,14 +214,32 @@ func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 		features := untyped(c, featureResource, metav1.NamespaceAll, convertFeature)
 		follow(o, features.named("nvidia-features-for-"+subject.Node), func(s *kube.Snapshot) *[]kube.Feature { return &s.Features })
 	}
-	// A domain's daemons have a DaemonSet of their own, made along with it.
-	for _, namespace := range subject.Driver.Namespaces {
-		followAll(o, namespace, c.controllers(kube.KindDaemonSet, namespace), controllersOf, func(d kube.Controller) string { return d.Name })
-	}
+	// The node's agents may come from any namespace, and a domain's daemons have a DaemonSet that is made along with it.
+	followAll(o, metav1.NamespaceAll, c.controllers(kube.KindDaemonSet, metav1.NamespaceAll), controllersOf, func(d kube.Controller) string { return d.Name })
 	for _, ref := range subject.Driver.Controllers {
 		if ref.Kind != kube.KindDaemonSet {
 			follow(o, c.controllers(ref.Kind, ref.Namespace).named(ref.Name), controllersOf)
 		}
+	}
+}
+
+// followElsewhere watches the pods away from the node that its recovery depends on.
+func (c *Client) followElsewhere(o *Observer, subject judge.Subject) {
+	elsewhere := func(s *kube.Snapshot) *[]kube.Pod { return &s.Elsewhere }
+	drivers := c.watchedPods().without(func(p kube.Pod) bool { return !p.ServesDriver() && !p.Is(kube.DomainDaemon) })
+	for _, member := range subject.Members {
+		if member != subject.Node {
+			follow(o, drivers.where(onNode(member)), elsewhere)
+		}
+	}
+	for _, central := range subject.Driver.Central {
+		follow(o, sourceOf(c.Typed.CoreV1().Pods(central.Namespace), func(pod *corev1.Pod) kube.Pod {
+			p := convertWatchedPod(pod)
+			if p.Owner.Kind == kube.KindReplicaSet && strings.HasPrefix(p.Owner.Name, central.Name+"-") {
+				p.Owner = central.Ref // a ReplicaSet only does as its Deployment says
+			}
+			return p
+		}).labelled(central.Selector).without(func(p kube.Pod) bool { return p.Owner.Builtin() && p.Owner != central.Ref }), elsewhere)
 	}
 }
 

@@ -55,6 +55,7 @@ func (h Homes) needs() []need {
 		{Rebooting, everywhere, "get list", "nodes", ""},
 		{Rebooting, everywhere, "list", "pods daemonsets.apps deployments.apps poddisruptionbudgets.policy", ""},
 		{Rebooting, everywhere, "list", "resourceclaims.resource.k8s.io computedomains.resource.nvidia.com", ""},
+		{Rebooting, corev1.NamespaceNodeLease, "get", "leases.coordination.k8s.io", ""},
 		{Rebooting, h.Locks, "get", "namespaces", h.Locks},
 		{Rebooting, h.Locks, "get list create update delete", "leases.coordination.k8s.io", ""},
 
@@ -62,7 +63,6 @@ func (h Homes) needs() []need {
 		{Watching, everywhere, "watch", "resourceclaims.resource.k8s.io computedomains.resource.nvidia.com", ""},
 		{Watching, everywhere, "list watch", "events resourceclaimtemplates.resource.k8s.io resourceslices.resource.k8s.io", ""},
 		{Watching, everywhere, "list watch", "computedomaincliques.resource.nvidia.com nodefeatures.nfd.k8s-sigs.io", ""},
-		{Watching, corev1.NamespaceNodeLease, "get", "leases.coordination.k8s.io", ""},
 
 		{Probing, h.Probe, "get", "namespaces", h.Probe},
 		{Probing, h.Probe, "create delete", "daemonsets.apps", ""},

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,9 +21,9 @@ func convertPod(pod *corev1.Pod) kube.Pod {
 		Containers:     convertContainers(pod.Spec.Containers, pod.Status.ContainerStatuses),
 		InitContainers: convertContainers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses),
 		Claims:         podClaims(pod),
-		RequestsGPU:    slices.ContainsFunc(pod.Spec.Containers, requestsGPU) || slices.ContainsFunc(pod.Spec.InitContainers, requestsGPU),
 		Placement:      placement(pod.Spec, ""), // the scheduler's choice binds no replacement
 	}
+	readDevices(&p, pod)
 	switch p.Owner.Kind {
 	case kube.KindDaemonSet:
 		p.Revision = pod.Labels["pod-template-generation"]
@@ -40,6 +41,13 @@ func convertPod(pod *corev1.Pod) kube.Pod {
 	return p
 }
 
+// convertWatchedPod also reads who has written to the pod.
+func convertWatchedPod(pod *corev1.Pod) kube.Pod {
+	p := convertPod(pod)
+	p.Meta = authoredMeta(kube.KindPod, pod)
+	return p
+}
+
 // placement takes the node that a pod is bound to apart from its spec.
 func placement(spec corev1.PodSpec, nodeName string) (p kube.Placement) {
 	selector, affinity := spec.NodeSelector, spec.Affinity
@@ -48,22 +56,18 @@ func placement(spec corev1.PodSpec, nodeName string) (p kube.Placement) {
 		matches, err := nodeaffinity.NewRequiredNodeAffinity(selector, affinity).Match(&node)
 		return matches && err == nil && (nodeName == "" || nodeName == n.Name)
 	}
+	p.Keys = slices.Collect(maps.Keys(selector))
+	if affinity != nil && affinity.NodeAffinity != nil && affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+			for _, expression := range term.MatchExpressions {
+				p.Keys = append(p.Keys, expression.Key)
+			}
+		}
+	}
 	p.StaysInClique = affinity != nil && affinity.PodAffinity != nil && slices.ContainsFunc(
 		affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
 		func(term corev1.PodAffinityTerm) bool { return term.TopologyKey == kube.CliqueLabel })
 	return p
-}
-
-func requestsGPU(c corev1.Container) bool {
-	for _, resources := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
-		for name, quantity := range resources {
-			gpu := name == "nvidia.com/gpu" || name == "nvidia.com/gpu.shared" || strings.HasPrefix(string(name), "nvidia.com/mig-")
-			if gpu && !quantity.IsZero() {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func podClaims(pod *corev1.Pod) (claims []kube.PodClaim) {

@@ -10,22 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/maintenance"
 )
 
-var (
-	medik8sAPI  = schema.GroupVersion{Group: "remediation.medik8s.io", Version: "v1alpha1"}
-	janitorAPI  = schema.GroupVersion{Group: "janitor.dgxc.nvidia.com", Version: "v1alpha1"}
-	sentinelAPI = schema.GroupVersion{Group: "nvsentinel.dgxc.nvidia.com", Version: "v1alpha1"}
-)
-
 // Remediators looks for all that may act on a node that looks broken. What it
-// cannot read, it reports as unknown. If that hides the breaker and another
-// try may show it, there is an error as well.
+// cannot read, it reports as unknown. If that hides the breaker or a repair,
+// and another try may show it, there is an error as well.
 func (c *Client) Remediators(ctx context.Context) (r maintenance.Remediators, passing error) {
 	r = maintenance.Remediators{Unread: map[maintenance.Product]string{}}
 	unread := func(err error, products ...maintenance.Product) {
@@ -48,7 +40,7 @@ func (c *Client) Remediators(ctx context.Context) (r maintenance.Remediators, pa
 			r.Programs = append(r.Programs, p)
 		}
 	}
-	checks, err := c.served(ctx, medik8sAPI, "nodehealthchecks")
+	checks, err := c.served(ctx, "remediation.medik8s.io", "nodehealthchecks")
 	unread(err, maintenance.Medik8s)
 	r.HealthChecks = len(checks)
 
@@ -57,10 +49,10 @@ func (c *Client) Remediators(ctx context.Context) (r maintenance.Remediators, pa
 		if r.Sentinel.RuleSets, err = c.ruleSets(ctx, p.Namespace); err != nil {
 			r.Sentinel.RulesUnread = err.Error()
 		}
-		r.Repairs, err = c.repairs(ctx)
-		unread(err, "NVSentinel's janitor")
 	}
-	return r, passing
+	r.Repairs, err = c.Repairs(ctx)
+	unread(err, "NVSentinel's janitor")
+	return r, cmp.Or(passing, unlessForbidden(err))
 }
 
 func unlessForbidden(err error) error {
@@ -75,34 +67,6 @@ func program(kind string, object metav1.Object, pod corev1.PodSpec) maintenance.
 		Controller: kube.Controller{Meta: meta(kind, object), Containers: convertContainers(pod.Containers, nil)},
 		App:        object.GetLabels()["app.kubernetes.io/name"],
 	}
-}
-
-// served lists the objects of those resources that the cluster has. It asks
-// first, since a role that lacks a resource is refused even where there is none.
-func (c *Client) served(ctx context.Context, gv schema.GroupVersion, names ...string) (all []*unstructured.Unstructured, err error) {
-	resources, err := c.Resources(ctx, gv)
-	for _, resource := range resources {
-		for _, name := range names {
-			if name == resource.Name && err == nil {
-				var objects []*unstructured.Unstructured
-				objects, err = untyped(c, gv.WithResource(name), metav1.NamespaceAll, func(u *unstructured.Unstructured) *unstructured.Unstructured { return u }).all(ctx)
-				all = append(all, objects...)
-			}
-		}
-	}
-	return all, err
-}
-
-func (c *Client) repairs(ctx context.Context) (map[string]kube.Ref, error) {
-	actions, failed := c.served(ctx, janitorAPI, "rebootnodes", "terminatenodes", "gpuresets")
-	requests, err := c.served(ctx, sentinelAPI, "externalremediationrequests", "maintenancerequests")
-	open := map[string]kube.Ref{}
-	for _, u := range append(actions, requests...) {
-		if object := tree(u.Object); object.text("status", "completionTime") == "" {
-			open[cmp.Or(object.text("spec", "nodeName"), object.text("spec", "healthEvent", "nodeName"))] = meta(u.GetKind(), u).Ref
-		}
-	}
-	return open, cmp.Or(failed, err)
 }
 
 // Breaker reads NVSentinel's circuit breaker afresh, under either of its names.

@@ -53,9 +53,14 @@ func sentinelCluster(t *testing.T, refusals map[string]int) *Client {
 		"/apis/apps/v1/daemonsets":                          `{"kind": "DaemonSetList", "apiVersion": "apps/v1"}`,
 		configMapsPath + "fault-quarantine":                 configMap + `{"config.toml": ` + string(rules) + `}}`,
 		configMapsPath + "fault-quarantine-circuit-breaker": configMap + `{"status": "CLOSED"}}`,
-		"/apis/janitor.dgxc.nvidia.com/v1alpha1":            `{"resources": [{"name": "rebootnodes"}]}`,
+		"/apis/nvsentinel.dgxc.nvidia.com":                  `{"versions": [{"version": "v1"}]}`,
+		"/apis/nvsentinel.dgxc.nvidia.com/v1":               `{"resources": [{"name": "maintenancerequests"}]}`,
+		"/apis/nvsentinel.dgxc.nvidia.com/v1/maintenancerequests": `{"kind": "MaintenanceRequestList", "apiVersion": "nvsentinel.dgxc.nvidia.com/v1", "items": [
+			{"metadata": {"name": "asked"}, "spec": {"healthEvent": {"nodeName": "n3"}}}]}`,
+		"/apis/janitor.dgxc.nvidia.com":          `{"versions": [{"version": "v1alpha1"}]}`,
+		"/apis/janitor.dgxc.nvidia.com/v1alpha1": `{"resources": [{"name": "rebootnodes"}]}`,
 		"/apis/janitor.dgxc.nvidia.com/v1alpha1/rebootnodes": `{"kind": "RebootNodeList", "apiVersion": "janitor.dgxc.nvidia.com/v1alpha1", "items": [
-			{"metadata": {"name": "open"}, "spec": {"nodeName": "n1"}},
+			{"metadata": {"name": "open"}, "spec": {"nodeName": "n1"}, "status": {"conditions": [{"type": "SignalSent", "status": "True"}]}},
 			{"metadata": {"name": "done"}, "spec": {"nodeName": "n2"}, "status": {"completionTime": "2026-12-25T02:00:00Z"}}]}`,
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -83,7 +88,11 @@ func TestNVSentinelIsReadFromItsOwnObjects(t *testing.T) {
 		RuleSets: []maintenance.RuleSet{{Name: "stock", NodeRules: []string{"opt-out"}}, {Name: "either"}},
 		Breaker:  maintenance.Breaker{Status: "CLOSED"},
 	}, found.Sentinel)
-	assert.Equal(t, map[string]kube.Ref{"n1": {Kind: "RebootNode", Name: "open"}}, found.Repairs)
+	assert.Equal(t, []maintenance.Repair{
+		{Ref: kube.Ref{Kind: "RebootNode", Name: "open"}, Node: "n1", Open: true, Signalled: true},
+		{Ref: kube.Ref{Kind: "RebootNode", Name: "done"}, Node: "n2"},
+		{Ref: kube.Ref{Kind: "MaintenanceRequest", Name: "asked"}, Node: "n3", Open: true, HandsOver: true},
+	}, found.Repairs)
 }
 
 func TestUnreadRemediatorIsUnknownAndNeverAbsent(t *testing.T) {

@@ -21,6 +21,8 @@ type source[T any] struct {
 	watch   func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	convert func(runtime.Object) (keyed[T], error)
 	options metav1.ListOptions
+	// ignores, if set, leaves objects out by something that never changes in one.
+	ignores func(T) bool
 }
 
 type keyed[T any] struct {
@@ -60,6 +62,13 @@ func (s source[T]) labelled(selector string) source[T] {
 	return s
 }
 
+func (s source[T]) without(ignores func(T) bool) source[T] {
+	s.ignores = ignores
+	return s
+}
+
+func (s source[T]) keeps(value T) bool { return s.ignores == nil || !s.ignores(value) }
+
 // read lists the selection as it is now, and says where a watch can go on from.
 func (s source[T]) read(ctx context.Context) (items []keyed[T], resourceVersion string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
@@ -70,7 +79,9 @@ func (s source[T]) read(ctx context.Context) (items []keyed[T], resourceVersion 
 	}
 	err = apimeta.EachListItem(list, func(raw runtime.Object) error {
 		item, err := s.convert(raw)
-		items = append(items, item)
+		if s.keeps(item.value) {
+			items = append(items, item)
+		}
 		return err
 	})
 	if err != nil {

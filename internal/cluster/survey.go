@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // SurveyAll reads the whole cluster, in a fixed number of requests.
@@ -25,6 +27,10 @@ func (c *Client) SurveyAll(ctx context.Context) (kube.Survey, error) {
 		r.domains()
 		r.driver()
 		r.budgets()
+	}, func(r *reading) {
+		if slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(r.Cliques))...), r.hidesDriver) {
+			r.sliceDrivers(c.slices(r.apis))
+		}
 	})
 }
 
@@ -37,6 +43,7 @@ func (c *Client) SurveyNode(ctx context.Context, request api.NodeRequest) (kube.
 		r.driver()
 	}, func(r *reading) {
 		r.podsOn(r.Members(request))
+		r.gpuDrivers(r.Members(request))
 		r.budgets()
 	}, func(r *reading) {
 		r.claimsInUse(gate.Exemption{})
@@ -51,6 +58,7 @@ func (c *Client) SurveyTray(ctx context.Context, node, clique string, members []
 		r.driver()
 	}, func(r *reading) {
 		r.missingNodes(append([]string{node}, members...))
+		r.gpuDrivers(r.Cliques[clique])
 	})
 }
 
@@ -64,6 +72,7 @@ func (c *Client) SurveyMembers(ctx context.Context, subject judge.Subject, exemp
 		r.budgets()
 	}, func(r *reading) {
 		r.missingNodes(subject.Members)
+		r.gpuDrivers(subject.Members)
 		r.claimsInUse(exemption)
 	})
 }
@@ -78,6 +87,7 @@ func (c *Client) SurveyClique(ctx context.Context, clique string, trays []string
 		r.budgets()
 	}, func(r *reading) {
 		r.podsOn(r.Cliques[clique])
+		r.gpuDrivers(r.Cliques[clique])
 		r.missingNodes(trays)
 	}, func(r *reading) {
 		r.claimsInUse(exemption)
@@ -154,6 +164,33 @@ func (r *reading) missingNodes(names []string) {
 	}
 }
 
+func (r *reading) hidesDriver(node string) bool {
+	n, known := r.Nodes[node]
+	return known && n.GPUDriver() == ""
+}
+
+// gpuDrivers asks the ResourceSlices of the nodes whose labels do not tell.
+func (r *reading) gpuDrivers(nodes []string) {
+	for _, node := range seq.Filter(nodes, r.hidesDriver) {
+		r.sliceDrivers(r.client.slices(r.apis).where(onNode(node)))
+	}
+}
+
+// sliceDrivers may be refused to a role that only reboots, which has no use for the version.
+func (r *reading) sliceDrivers(s source[kube.Slice]) {
+	if r.apis.Resource == "" {
+		return
+	}
+	gather(r, s, func(slice kube.Slice) {
+		if n, known := r.Nodes[slice.Node]; known && slice.GPUDriver != "" {
+			n.SliceDriver = slice.GPUDriver
+			r.Nodes[n.Name] = n
+		}
+	})
+	read := r.reads[len(r.reads)-1]
+	r.reads[len(r.reads)-1] = func(ctx context.Context) error { return unlessForbidden(read(ctx)) }
+}
+
 func (r *reading) pods(s source[kube.Pod]) {
 	gather(r, s, func(p kube.Pod) { r.Pods[p.Node] = append(r.Pods[p.Node], p) })
 }
@@ -190,7 +227,7 @@ func (r *reading) domains() {
 
 func (r *reading) driver() {
 	gather(r, r.client.controllers(kube.KindDeployment, metav1.NamespaceAll), func(c kube.Controller) {
-		if c.RunsDriver() {
+		if c.ServesAllNodes() {
 			r.Controllers = append(r.Controllers, c)
 		}
 	})

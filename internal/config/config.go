@@ -33,6 +33,7 @@ type Config struct {
 
 	Maintenance       Maintenance
 	AutomaticManagers []string // this site's field managers that are not people
+	GPUResources      []string // further resource names that mean GPU work
 	HostContract      HostContract
 	Webhook           Webhook
 	LogLevel          string // debug, info, warn or error

@@ -64,6 +64,7 @@ func (c *Config) settings() []setting {
 		{"maintenance.healthy_timeout", "15m", timeout(&c.Maintenance.HealthyTimeout)},
 		{"maintenance.quiet", "45s", pause(&c.Maintenance.Quiet)},
 		{"automatic_managers", "", words(&c.AutomaticManagers)},
+		{"gpu_resources", "", words(&c.GPUResources)},
 
 		{"host_contract.profile", "", text(&c.HostContract.Profile)},
 		{"host_contract.profile_version", "", text(&c.HostContract.ProfileVersion)},

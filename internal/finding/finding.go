@@ -116,4 +116,3 @@ func Of(err error) []api.Finding {
 type Passing api.Finding
 
 func (p Passing) Error() string { return p.Message }
-

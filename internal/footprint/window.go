@@ -131,6 +131,17 @@ func Coverage(nodes []kube.Node, holder api.Holder) (covered []maintenance.Cover
 	return covered, bare
 }
 
+// Holders lists whose windows over a node have not expired.
+func Holders(n kube.Node) (all []api.Holder) {
+	m, _ := readMarking(n.Name, n.Annotations) // a damaged one covers nothing
+	for _, hold := range m.Holds {
+		if !hold.Expired() {
+			all = append(all, hold.Holder)
+		}
+	}
+	return all
+}
+
 // StaleWindows lists the windows that have expired, or whose holder is dead.
 func (w *Writer) StaleWindows(ctx context.Context, dead func(api.Holder) bool) (all []Leftover, err error) {
 	nodes, err := w.marked(ctx)

@@ -21,6 +21,15 @@ func windowIsInPlace(c *Case) []api.Finding {
 	return when(len(c.Due.Unmarked) > 0, api.Expired, "start a new run", "this run's maintenance window no longer covers %s", phrase.List(c.Due.Unmarked))
 }
 
+// membersAreAlive does not take Ready for life: a dead node reads so for most of a minute.
+func membersAreAlive(c *Case) []api.Finding {
+	if c.Due == nil || len(c.Due.Silent) == 0 {
+		return nil
+	}
+	return finding.One(api.NodeNotReady, "see whether it has power: kubectl get lease -n kube-node-lease "+c.Due.Silent[0],
+		"no heartbeat comes from %s", phrase.List(c.Due.Silent))
+}
+
 func nodeIsUnchanged(c *Case) []api.Finding {
 	switch n, ok := c.target(); {
 	case c.Due == nil || !ok:

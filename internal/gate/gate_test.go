@@ -30,6 +30,14 @@ func rebooting(node string, by api.Holder) func(*site) {
 	}
 }
 
+func repairing(node string) func(*site) {
+	return func(s *site) {
+		s.Remediators.Repairs = []maintenance.Repair{{Ref: ref("RebootNode", "repair"), Node: node, Open: true}}
+	}
+}
+
+const driverLabel = "nvidia.com/cuda.driver-version.full"
+
 // hazards can be there at any time.
 var hazards = map[string]hazard{
 	"no such node":  {api.NodeNotFound, func(s *site) { delete(s.Nodes, target) }},
@@ -57,8 +65,16 @@ var hazards = map[string]hazard{
 	"breaker unknown": {api.BreakerTripped, func(s *site) {
 		s.Remediators.Unread = map[maintenance.Product]string{maintenance.NVSentinel: "timeout"}
 	}},
-	"tenant on a peer": {api.DomainBusy, func(s *site) { s.run(peer, "llm").RequestsGPU = true }},
+	"tenant on a peer": {api.DomainBusy, func(s *site) { s.run(peer, "llm").Resources = oneGPU }},
+	"another driver": {api.DriverMismatch, func(s *site) {
+		s.Subject.GPUDriver, s.Nodes[target].Labels[driverLabel], s.Nodes[peer].Labels[driverLabel] = "590.44.01", "590.44.01", "580.95.05"
+	}},
+	"swapped":           {api.IdentityMismatch, func(s *site) { s.Subject.SystemUUID = "as-planned" }},
+	"another's window":  {api.InMaintenance, func(s *site) { s.Covered = map[string][]api.Holder{peer: {others}} }},
+	"peer under repair": {api.InMaintenance, repairing(peer)},
+	"under repair":      {api.NodeCordoned, repairing(target)},
 	"budget spent": {api.DomainBusy, func(s *site) {
+		s.serve(target, "db")
 		s.Budgets = []kube.Budget{{Ref: ref("PodDisruptionBudget", "all"), Selects: func(map[string]string) bool { return true }}}
 	}},
 	"another machine": {api.IdentityMismatch, func(s *site) { s.BMC = finding.One(api.IdentityMismatch, "", "swapped") }},
@@ -71,6 +87,7 @@ var lateHazards = map[string]hazard{
 	"window lost":   {api.Expired, func(s *site) { s.Due.Unmarked = []string{peer} }},
 	"booted":        {api.NodeNotReady, onTarget(func(n *kube.Node) { n.BootID = "other" })},
 	"moved":         {api.CliqueLocked, func(s *site) { s.Subject.Clique = "V.1" }},
+	"peer silent":   {api.NodeNotReady, func(s *site) { s.Due.Silent = []string{peer} }},
 	"peer booted":   {api.NodeNotReady, func(s *site) { s.Due.Booted = []string{"n2 booted unasked"} }},
 	"domain unseen": {api.DomainNotFormed, func(s *site) { s.Due.Domain = judge.Finding{} }},
 	"cancelled":     {api.Cancelled, func(s *site) { s.Due.Cancelled = true }},
@@ -120,8 +137,23 @@ func TestOthersHoldNoCliqueForEver(t *testing.T) {
 	}
 }
 
+func TestWindowKeepsOutAllButItsOwnWork(t *testing.T) {
+	objects := func(holder api.Holder, within ...string) bool {
+		s := idleSite()
+		s.Cliques, s.Covered, s.Windows = map[string][]string{clique: {target, peer, "n3"}}, map[string][]api.Holder{"n3": {holder}}, within
+		return len(s.Objections(All)) > 0
+	}
+	assert.True(t, objects(others), "a node of the clique that is no member")
+	assert.True(t, objects(others, "a third"))
+	assert.False(t, objects(others, others.Workflow))
+	assert.False(t, objects(us))
+}
+
 func TestCampaignWaitsOnlyForWhatMayPass(t *testing.T) {
-	waits := map[string]Kind{"peer rebooting": CliqueWaits, "another's lock": CliqueWaits, "tenant on a peer": CliqueWaits, "budget spent": NodeWaits}
+	waits := map[string]Kind{
+		"peer rebooting": CliqueWaits, "another's lock": CliqueWaits, "tenant on a peer": CliqueWaits, "another's window": CliqueWaits, "peer under repair": CliqueWaits,
+		"budget spent": NodeWaits,
+	}
 	for name, h := range hazards {
 		s := idleSite()
 		h.arises(s)

@@ -76,7 +76,7 @@ func (c *Case) tenancy() (t tenancy) {
 			if !c.Exemption.Harmless(p) {
 				h = c.Holdings(p)
 			}
-			gpu := !p.Finished && (p.RequestsGPU || h.GPU)
+			gpu := h.GPU || !c.Exemption.Harmless(p) && c.mayUseGPU(p)
 			intruder := len(seq.Filter(h.Domains, tolerate)) < len(h.Domains)
 			switch adopted := len(h.Domains) > 0 && c.Domains[h.Domains[0]].Ref == c.Exemption.Domain; {
 			case intruder || h.Unread || !adopted && (gpu || len(h.Domains) > 0 && !isHarnessPod(p, c.Domains[h.Domains[0]])):
@@ -101,10 +101,12 @@ func isHarnessPod(p kube.Pod, d kube.Domain) bool {
 		len(p.Claims) == 1 && p.Claims[0].Template == d.Template
 }
 
+// budgetsHaveRoom passes over the pods that a drain leaves in place. A budget
+// over a DaemonSet may allow nothing for ever.
 func budgetsHaveRoom(c *Case) (all []api.Finding) {
 	for _, budget := range c.Budgets {
 		if pod, ok := seq.First(c.Pods[c.Subject.Node], func(p kube.Pod) bool {
-			return p.Live() && p.Namespace == budget.Namespace && budget.Selects(p.Labels)
+			return p.Live() && p.Owner.Kind != kube.KindDaemonSet && p.Owner.Kind != kube.KindNode && p.Namespace == budget.Namespace && budget.Selects(p.Labels)
 		}); ok {
 			all = append(all, finding.New(api.DomainBusy, "move the pod, or wait until its budget has room: kubectl get pdb "+budget.Name+" -n "+budget.Namespace,
 				"%s is on %s, and its disruption budget %s allows no disruption", pod.Ref, c.Subject.Node, budget.Name))

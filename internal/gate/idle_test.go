@@ -15,7 +15,7 @@ func TestIdle(t *testing.T) {
 	harness, adopted := Exemption{Harness: true}, Exemption{Domain: ref(kube.KindDomain, "train")}
 	declared := Exemption{Domain: adopted.Domain, GPUs: true}
 	harnessProbe := func(s *site) { s.run(peer, probe+"-claim", s.channel(probe)) }
-	training := func(s *site) { s.run(peer, "train", s.channel("train")).RequestsGPU = true }
+	training := func(s *site) { s.run(peer, "train", s.channel("train")).Resources = oneGPU }
 	spent := func(s *site) {
 		s.Budgets = []kube.Budget{{Ref: ref("PodDisruptionBudget", "db"), Selects: func(pod map[string]string) bool { return pod["app"] == "db" }}}
 	}
@@ -24,26 +24,27 @@ func TestIdle(t *testing.T) {
 		exempt Exemption
 		says   string // nothing, if it is idle
 	}{
-		"plain pod":         {setup: func(s *site) { s.run(target, "web") }},
-		"GPU by resource":   {setup: func(s *site) { s.run(target, "llm").RequestsGPU = true }, says: "ns/llm on n1"},
-		"GPU on a peer":     {setup: func(s *site) { s.run(peer, "llm", gpuClaim(true)) }, says: "ns/llm on n2"},
-		"GPU elsewhere":     {setup: func(s *site) { s.run("n3", "llm", gpuClaim(true)) }},
-		"adminAccess":       {setup: func(s *site) { s.run(target, "dcgm", gpuClaim(false)) }},
-		"terminating":       {setup: func(s *site) { s.run(peer, "llm", gpuClaim(true)).Terminating = true }, says: "ns/llm"},
-		"finished":          {setup: func(s *site) { s.run(peer, "llm", gpuClaim(true)).Finished = true }},
-		"unread claim":      {setup: func(s *site) { s.run(peer, "llm").Claims = []kube.PodClaim{{Name: "new"}} }, says: "ns/llm"},
-		"another domain":    {setup: func(s *site) { s.run(peer, "train", s.channel("train")) }, says: "another domain, computedomain ns/train"},
-		"leftover label":    {setup: func(s *site) { s.Nodes[peer].Labels[kube.DomainLabel] = s.channel("old").DomainUID }, says: "ns/old"},
-		"adopted":           {setup: func(s *site) { s.run(peer, "train", s.channel("train")) }, exempt: adopted},
-		"adopted, GPUs":     {setup: training, exempt: adopted, says: "own pods hold GPUs"},
-		"declared idle":     {setup: training, exempt: declared},
-		"only its own pods": {setup: func(s *site) { training(s); s.run(peer, "llm").RequestsGPU = true }, exempt: declared, says: "ns/llm"},
-		"budget spent":      {setup: func(s *site) { spent(s); s.run(target, "db").Labels["app"] = "db" }, says: "disruption budget db"},
-		"budget on a peer":  {setup: func(s *site) { spent(s); s.run(peer, "db").Labels["app"] = "db" }},
+		"plain pod":          {setup: func(s *site) { s.run(target, "web") }},
+		"GPU by resource":    {setup: func(s *site) { s.run(target, "llm").Resources = oneGPU }, says: "ns/llm on n1"},
+		"GPU on a peer":      {setup: func(s *site) { s.run(peer, "llm", gpuClaim(true)) }, says: "ns/llm on n2"},
+		"GPU elsewhere":      {setup: func(s *site) { s.run("n3", "llm", gpuClaim(true)) }},
+		"adminAccess":        {setup: func(s *site) { s.run(target, "dcgm", gpuClaim(false)) }},
+		"terminating":        {setup: func(s *site) { s.run(peer, "llm", gpuClaim(true)).Terminating = true }, says: "ns/llm"},
+		"finished":           {setup: func(s *site) { s.run(peer, "llm", gpuClaim(true)).Finished = true }},
+		"unread claim":       {setup: func(s *site) { s.run(peer, "llm").Claims = []kube.PodClaim{{Name: "new"}} }, says: "ns/llm"},
+		"another domain":     {setup: func(s *site) { s.run(peer, "train", s.channel("train")) }, says: "another domain, computedomain ns/train"},
+		"leftover label":     {setup: func(s *site) { s.Nodes[peer].Labels[kube.DomainLabel] = s.channel("old").DomainUID }, says: "ns/old"},
+		"adopted":            {setup: func(s *site) { s.run(peer, "train", s.channel("train")) }, exempt: adopted},
+		"adopted, GPUs":      {setup: training, exempt: adopted, says: "own pods hold GPUs"},
+		"declared idle":      {setup: training, exempt: declared},
+		"only its own pods":  {setup: func(s *site) { training(s); s.run(peer, "llm").Resources = oneGPU }, exempt: declared, says: "ns/llm"},
+		"budget spent":       {setup: func(s *site) { spent(s); s.serve(target, "db").Labels["app"] = "db" }, says: "disruption budget db"},
+		"budget of an agent": {setup: func(s *site) { spent(s); s.run(target, "db").Labels["app"] = "db" }},
+		"budget on a peer":   {setup: func(s *site) { spent(s); s.serve(peer, "db").Labels["app"] = "db" }},
 
 		"harness probe":             {setup: harnessProbe, exempt: harness},
 		"harness, not excused":      {setup: harnessProbe, says: probe},
-		"harness name, with GPU":    {setup: func(s *site) { s.run(peer, probe+"-claim", s.channel(probe)).RequestsGPU = true }, exempt: harness, says: probe},
+		"harness name, with GPU":    {setup: func(s *site) { s.run(peer, probe+"-claim", s.channel(probe)).Resources = oneGPU }, exempt: harness, says: probe},
 		"harness name, two claims":  {setup: func(s *site) { s.run(peer, probe+"-claim", s.channel(probe), gpuClaim(false)) }, exempt: harness, says: probe},
 		"harness domain, other pod": {setup: func(s *site) { s.run(peer, "llm", s.channel(probe)) }, exempt: harness, says: "ns/llm"},
 		"nearly the harness name":   {setup: func(s *site) { s.run(peer, probe+"x-claim", s.channel(probe+"x")) }, exempt: harness, says: probe},
@@ -60,3 +61,5 @@ func TestIdle(t *testing.T) {
 		}
 	}
 }
+
+var oneGPU = []string{"nvidia.com/gpu"}

@@ -32,8 +32,8 @@ func nodeIsFit(c *Case) []api.Finding {
 
 // testCanPass lets each check of the test say what it needs beforehand.
 func testCanPass(c *Case) []api.Finding {
-	if n, ok := c.target(); ok {
-		return c.Subject.Hopeless(n)
+	if _, ok := c.target(); ok {
+		return c.Subject.Hopeless(c.Survey)
 	}
 	return nil
 }
@@ -65,10 +65,3 @@ func nodeIsListed(c *Case) []api.Finding {
 func rightsSuffice(c *Case) []api.Finding { return c.Forbidden }
 
 func bmcIsReady(c *Case) []api.Finding { return c.BMC }
-
-func breakerIsClosed(c *Case) []api.Finding { return c.Remediators.StopsReboots() }
-
-func noRemediatorHasNode(c *Case) []api.Finding {
-	held, _ := c.Remediators.Held(c.Pick([]string{c.Subject.Node}), c.Subject.Node)
-	return held
-}

@@ -16,6 +16,10 @@ type Reading struct {
 	At          time.Time
 	OwnNode     string // where the worker runs
 	Remediators maintenance.Remediators
+	// GPUResources are the site's further resources that mean GPU work.
+	GPUResources []string
+	// Covered has, for each node, the live holders of a window over it.
+	Covered map[string][]api.Holder
 
 	// Listed and OutsideNVLink are what the inventory says of the target.
 	Listed, OutsideNVLink bool
@@ -35,6 +39,8 @@ type Due struct {
 	Cancelled bool
 	// Unmarked are the members that its window no longer covers.
 	Unmarked []string
+	// Silent are those that have missed a heartbeat.
+	Silent []string
 	// Domain is how the workload's domain stands, and Booted tells of the
 	// members that have booted since the baseline. The reboot alone has neither.
 	Domain judge.Finding

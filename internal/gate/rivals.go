@@ -6,6 +6,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/seq"
@@ -56,6 +57,8 @@ type Reboot struct {
 	KeepUntil time.Time `json:"keep_until"`
 	// Closed is set once the run has stopped watching and begun to clean up.
 	Closed bool `json:"closed,omitempty"`
+	// Against is what the run has seen that a Reset must not make it forget.
+	Against judge.Testimony `json:"against,omitzero"`
 }
 
 // By goes by the token alone: a campaign reboots a node once, whichever rack

@@ -80,6 +80,13 @@ func (s *site) run(node, owner string, claims ...kube.Claim) *kube.Pod {
 	return &s.Pods[node][len(s.Pods[node])-1]
 }
 
+// serve adds a pod that a drain would evict.
+func (s *site) serve(node, owner string) *kube.Pod {
+	p := s.run(node, owner)
+	p.Owner.Kind = kube.KindReplicaSet
+	return p
+}
+
 // channel adds a domain, and returns a claim on its channel.
 func (s *site) channel(name string) kube.Claim {
 	s.Domains[name] = kube.Domain{Meta: kube.Meta{Ref: ref(kube.KindDomain, name), UID: name}, Template: name + "-channel"}

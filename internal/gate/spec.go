@@ -18,6 +18,8 @@ type Spec struct {
 	Exemption  Exemption              `json:"excuse"`
 	Protection maintenance.Protection `json:"guard,omitzero"`
 	SharedUUID bool                   `json:"shared_uuid,omitempty"`
+	// Windows are the IDs of those that the run is part of the work in.
+	Windows []string `json:"windows,omitempty"`
 }
 
 // RebootOnly reports whether another harness judges the recovery. The driver

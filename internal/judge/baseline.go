@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -22,6 +24,9 @@ type Subject struct {
 	Automatic []string `json:"automatic,omitempty"`
 	// HostDigest is the contract that the host must be qualified against, if any.
 	HostDigest string `json:"host_digest,omitempty"`
+	// SystemUUID and GPUDriver are the node's at the plan, if it tells them.
+	SystemUUID string `json:"system_uuid,omitempty"`
+	GPUDriver  string `json:"gpu_driver,omitempty"`
 	Test       Test   `json:"test,omitzero"`
 }
 
@@ -46,7 +51,9 @@ type Baseline struct {
 	// Watched are the objects that nobody may restart or recreate by hand.
 	Watched    []kube.Ref `json:"watched"`
 	HasFeature bool       `json:"has_feature,omitempty"`
-	Machine    Machine    `json:"machine"`
+	// SliceTellsDriver is true if a ResourceSlice gave the version of the GPU driver.
+	SliceTellsDriver bool    `json:"slice_tells_driver,omitempty"`
+	Machine          Machine `json:"machine"`
 	// PastBoots are the boot IDs that the node's Events told of.
 	PastBoots []string `json:"past_boots,omitempty"`
 }
@@ -83,27 +90,28 @@ func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding)
 	if s.domainUID != domain.UID {
 		return Ledger{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)
 	}
-	l.Baseline.Watched = s.underTest()
+	l.Baseline.Watched = seq.AppendNew(s.underTest(), s.agents()...)
 	s = l.scene(now, at)
 	l.DomainAfter = s.summary()
 	l.Baseline.DomainBefore = l.DomainAfter
 	l.Current = s.products()
-	l.Traces, l.Signatures = fingerprints(s.traces()), s.signatures()
-	l.Pods = s.track(nil)
-	return l, ready
+	l.remember(s)
+	l.Pods, l.elsewhere = s.track(nil, nil)
+	return l.outOfReleasedReach(), ready
 }
 
 func baseline(subject Subject, node kube.Node, domain kube.Domain, now kube.Snapshot, at time.Time) Baseline {
 	b := Baseline{
-		Subject:      subject,
-		At:           at,
-		BootID:       node.BootID,
-		PeerBoots:    map[string]string{},
-		Taints:       seq.Filter(node.Taints, func(t kube.Taint) bool { return !t.Builtin() }),
-		DomainBefore: api.Domain{UID: domain.UID},
-		HasFeature:   len(now.Features) > 0,
-		Machine:      machine(node, now.Slices),
-		PastBoots:    bootsTold(now.Events, node.Ref()),
+		Subject:          subject,
+		At:               at,
+		BootID:           node.BootID,
+		PeerBoots:        map[string]string{},
+		Taints:           seq.Filter(node.Taints, func(t kube.Taint) bool { return !t.Builtin() }),
+		DomainBefore:     api.Domain{UID: domain.UID},
+		HasFeature:       len(now.Features) > 0,
+		Machine:          machine(node, now.Slices),
+		SliceTellsDriver: slices.ContainsFunc(now.Slices, func(m kube.Slice) bool { return m.GPUDriver != "" }),
+		PastBoots:        bootsTold(now.Events, node.Ref()),
 	}
 	for _, name := range subject.Members {
 		if peer, ok := now.Node(name); ok && name != subject.Node {
@@ -130,6 +138,7 @@ func machine(n kube.Node, published []kube.Slice) Machine {
 	m := Machine{UID: n.UID, Kernel: n.Kernel, GPUDriver: n.GPUDriver(), GPUs: n.GPUs, Devices: map[string]int{}}
 	for _, slice := range published {
 		m.Devices[slice.Driver] += slice.Devices
+		m.GPUDriver = cmp.Or(m.GPUDriver, slice.GPUDriver)
 	}
 	return m
 }

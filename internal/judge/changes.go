@@ -22,7 +22,9 @@ func (l Ledger) changes(s scene) (all []api.Warning) {
 	}
 	before, after := s.Machine, machine(s.node, s.now.Slices)
 	differs("kernel", before.Kernel, after.Kernel)
-	differs("GPU driver", before.GPUDriver, after.GPUDriver)
+	if !kube.SameVersion(before.GPUDriver, after.GPUDriver) {
+		differs("GPU driver", before.GPUDriver, after.GPUDriver)
+	}
 	differs("number of GPUs", fmt.Sprint(before.GPUs), fmt.Sprint(after.GPUs))
 	for _, driver := range slices.Sorted(maps.Keys(before.Devices)) {
 		differs("number of devices of "+driver, fmt.Sprint(before.Devices[driver]), fmt.Sprint(after.Devices[driver]))
@@ -31,7 +33,7 @@ func (l Ledger) changes(s scene) (all []api.Warning) {
 		differs("DRA driver's image", s.Driver.Image, plugin.Image)
 	}
 	for _, tracked := range l.Pods {
-		if pod, ok := kube.Named(s.now.Pods, tracked.Ref); ok && pod.Restarts() > tracked.Restarts {
+		if pod, ok := kube.Named(s.now.Pods, tracked.Ref); ok && pod.Restarts() > tracked.Restarts && (tracked.OfDomain || pod.ServesDriver()) {
 			all = append(all, api.Warning{Code: api.WarnRestarts, Message: fmt.Sprintf("%s has more restarts than the reboot explains: %d", pod.Ref, pod.Restarts()-tracked.Restarts)})
 		}
 	}

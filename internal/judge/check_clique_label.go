@@ -2,7 +2,6 @@ package judge
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -18,7 +17,7 @@ const discoveryPeriod = time.Minute
 // cliqueLabelRepublished asks for more than the label, which survives a reboot
 // on the Node: its publisher must have been at work since.
 func cliqueLabelRepublished() check {
-	return check{name: api.CliqueLabelRepublished, since: 1, reason: api.CliqueLabelNotRepublished, holds: scene.labelRepublished}
+	return check{name: api.CliqueLabelRepublished, since: 1, reason: api.CliqueLabelNotRepublished, holds: scene.labelRepublished, leases: Ledger.clockWanted}
 }
 
 func (s scene) labelRepublished() Finding {
@@ -70,20 +69,19 @@ func (s scene) labelIsFresh() Finding {
 }
 
 func (s scene) freshByStamp(discovery kube.Container) Finding {
-	stamp := s.node.Labels[kube.StampLabel]
-	seconds, err := strconv.ParseInt(stamp, 10, 64)
-	if err != nil || !s.isNew(stamp) || seconds < discovery.StartedAt.Unix() {
+	stamp, stamped, isNew := s.stamp()
+	if !isNew || stamped.Before(discovery.StartedAt.Truncate(time.Second)) && stamp != s.discovery.Stamp {
 		return s.stale("has not published since")
 	}
 	written := latest(s.blame(s.node.Writes.Labels[kube.StampLabel]).At, s.blame(s.node.Writes.Labels[kube.CliqueLabel]).At)
 	return met("%s, stamped %s by the new container %s", s.node.Clique(), stamp, phrase.Short(discovery.ID)).
-		dated(time.Unix(seconds, 0), written)
+		dated(stamped, written)
 }
 
 func (s scene) freshByInference(discovery kube.Container) Finding {
 	agrees := slices.ContainsFunc(s.now.Features, func(f kube.Feature) bool { return f.Clique == s.node.Clique() })
 	switch {
-	case s.at.Sub(s.discoverySince) < discoveryPeriod:
+	case s.at.Sub(s.discovery.Since) < discoveryPeriod:
 		return s.stale("writes no timestamp, and has not yet run for a minute")
 	case s.HasFeature && !agrees:
 		return s.stale("reports another clique, or none, in its NodeFeature")

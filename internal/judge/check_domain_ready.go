@@ -108,6 +108,10 @@ func (s scene) ownEntryFlaw(entries []kube.Entry, daemon kube.Pod) string {
 	}
 	peers := s.peers()
 	other, apart := seq.First(entries, func(e kube.Entry) bool { return slices.Contains(peers, e.Node) && e.Clique != own[0].Clique })
+	// An index is a daemon's name among its peers, so only one of two that share it can be reached.
+	rival, shared := seq.First(entries, func(e kube.Entry) bool {
+		return e.Node != s.Node && e.Clique == own[0].Clique && e.Index != nil && own[0].Index != nil && *e.Index == *own[0].Index
+	})
 	reported, labelled := daemon.Labels[kube.DaemonCliqueLabel]
 	switch entry := own[0]; {
 	case daemon.IP == "" || entry.IP != daemon.IP:
@@ -117,6 +121,10 @@ func (s scene) ownEntryFlaw(entries []kube.Entry, daemon kube.Pod) string {
 	case labelled && reported != entry.Clique:
 		// A daemon that keeps its address and loses its clique leaves the old entry looking right.
 		return fmt.Sprintf("has a stale entry for %s: it says clique %s, and the daemon is in %q", s.Node, entry.Clique, reported)
+	case entry.Index != nil && *entry.Index < 0:
+		return fmt.Sprintf("lists %s with the index %d, which is outside the fabric", s.Node, *entry.Index)
+	case shared:
+		return fmt.Sprintf("lists %s with the index %d, which is that of %s", s.Node, *entry.Index, rival.Node)
 	case apart:
 		return fmt.Sprintf("lists %s in clique %s, and %s in %q", s.Node, entry.Clique, other.Node, other.Clique)
 	}

@@ -22,7 +22,8 @@ func hostQualified() check {
 			}
 			return ""
 		},
-		requires: func(s Subject, n kube.Node) []api.Finding {
+		requires: func(s Subject, in kube.Survey) []api.Finding {
+			n := in.Nodes[s.Node]
 			if vouches(n, s.HostDigest) {
 				return nil
 			}

@@ -24,9 +24,9 @@ func TestHostContractMustHoldForTheNewBoot(t *testing.T) {
 
 func TestHostThatIsNotQualifiedIsNotRebooted(t *testing.T) {
 	w := healthy()
-	assert.Empty(t, w.subject.Hopeless(*w.node()), "without a contract")
+	assert.Empty(t, w.subject.Hopeless(w.survey()), "without a contract")
 	hostContract(w)
-	assert.Empty(t, w.subject.Hopeless(*w.node()))
+	assert.Empty(t, w.subject.Hopeless(w.survey()))
 	w.subject.HostDigest = "sha256:other"
-	assert.Equal(t, api.HostNotQualified, w.subject.Hopeless(*w.node())[0].Reason)
+	assert.Equal(t, api.HostNotQualified, w.subject.Hopeless(w.survey())[0].Reason)
 }

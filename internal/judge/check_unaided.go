@@ -17,14 +17,13 @@ import (
 func unaided() check {
 	return check{
 		name: "unaided", since: 1, reason: api.InterventionSeen, voids: true,
-		follow: func(l *Ledger, s scene, o Observation) {
+		follow: func(l *Ledger, s scene, _ Observation) {
 			l.followWrites(s)
-			l.followDeletions(s, o)
+			l.followDeletions(s)
 		},
 		absorb: (*Ledger).absorbChanges,
 		notes: func(l Ledger) string {
-			deletions := seq.Map(l.Deletions, func(d Deletion) string { return fmt.Sprint(d.Pod.UID, d.Explained) })
-			return fmt.Sprint(len(l.Writes), len(l.Unexplained), len(l.Taints), deletions, l.Dropped > 0)
+			return fmt.Sprint(len(l.Writes), len(l.Unexplained), len(l.Taints), seq.Map(l.Deletions, Deletion.key), l.Dropped > 0)
 		},
 		decide: func(l Ledger, _ api.Reset) result {
 			switch steps := l.interventions(); {
@@ -51,10 +50,23 @@ type changeLog struct {
 	RebuiltAt   time.Time          `json:"rebuilt_at,omitzero"` // when the original domain began to go
 	Writes      []api.Intervention `json:"writes,omitempty"`
 	Unexplained []string           `json:"unexplained,omitempty"`
+
+	Selected []string `json:"selected,omitempty"` // the node's labels that pods are placed by
+	Paused   []string `json:"paused,omitempty"`   // those that the MIG manager has yet to put back
+	// NodeUID is that of the Node that was last seen to register anew, at RegisteredAt.
+	NodeUID      string    `json:"node_uid,omitempty"`
+	RegisteredAt time.Time `json:"registered_at,omitzero"`
+
+	// elsewhere would make a history many times larger. A worker that lacks it
+	// has had a gap, in which a deletion proves nothing anyway.
+	elsewhere []TrackedPod
 }
 
 func (l *Ledger) absorbChanges(other Ledger) {
 	l.Unexplained, l.Dropped = seq.AppendNew(l.Unexplained, other.Unexplained...), max(l.Dropped, other.Dropped)
+	if l.RebuiltAt.IsZero() {
+		l.RebuiltAt = other.RebuiltAt
+	}
 	for _, write := range other.Writes {
 		l.noteWrite(write)
 	}

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/kube"
@@ -15,8 +16,11 @@ func checks() []check {
 		cliqueLabelRepublished(),
 		daemonRescheduled(),
 		domainReady(),
+		sameMachine(),
+		driverMatchesPeers(),
 		hostQualified(),
 		settled(),
+		nodeAlive(),
 		unaided(),
 		singleReboot(),
 	}
@@ -33,7 +37,10 @@ type check struct {
 	// off says why a run is not asked for this proof, if it is not. It may be nil.
 	off func(Subject) string
 	// requires lists what would make the reboot pointless. It may be nil.
-	requires func(Subject, kube.Node) []api.Finding
+	requires func(Subject, kube.Survey) []api.Finding
+
+	// leases names the nodes whose Leases it wants to see renewed, and after when. It may be nil.
+	leases func(l Ledger, now time.Time) (nodes []string, after time.Time)
 
 	// holds makes the check a condition. The new boot has to meet it by a
 	// deadline, and to go on meeting it through the settling. The ledger does
@@ -46,6 +53,8 @@ type check struct {
 	absorb func(l *Ledger, other Ledger)
 	// notes changes with each note that the cluster may never show again. It may be nil.
 	notes func(Ledger) string
+	// pending reports whether the verdict has to wait for it. It may be nil.
+	pending func(Ledger) bool
 	// decide reads the result from the ledger, given what became of the reboot request.
 	decide func(Ledger, api.Reset) result
 	// voids is true if its failure makes the other results beside the point.

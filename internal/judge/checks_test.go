@@ -47,10 +47,13 @@ func TestVersionOneIsWhatWasReleased(t *testing.T) {
 
 func TestReportShowsEachCheck(t *testing.T) {
 	passed := rebooting(t).play(recovers()...).verdict()
-	assert.Equal(t, 1, passed.TestVersion)
+	assert.Equal(t, 2, passed.TestVersion)
 	assert.Equal(t, []api.CheckResult{
+		{Name: "same_machine", Status: api.CheckPass, Evidence: "the new boot reports the same system UUID, machine-n1"},
+		{Name: "driver_matches_peers", Status: api.CheckPass, Evidence: "the new boot runs the GPU driver 580.95.05, as its peers do"},
 		{Name: "host_qualified", Status: api.CheckOff, Evidence: "no host_contract is configured"},
 		{Name: "settled", Status: api.CheckPass, Evidence: "the stages held together for 30s"},
+		{Name: "node_alive", Status: api.CheckPass, Evidence: "all 2 members renewed their Leases after the settling"},
 		{Name: "unaided", Status: api.CheckPass, Evidence: "no manual step was seen in the 39s from the baseline to the verdict"},
 		{Name: "single_reboot", Status: api.CheckPass, Evidence: "n1 booted once, and every other member kept its boot ID"},
 	}, passed.Checks[5:])
@@ -59,14 +62,14 @@ func TestReportShowsEachCheck(t *testing.T) {
 	}
 
 	for want, events := range map[string][]event{
-		"clique_label_republished:fail settled:unproven": recovers("stamp"),
+		"daemon_rescheduled:fail domain_ready:fail settled:unproven node_alive:unproven": recovers(daemon),
 		"unaided:fail":       amid(cordoned("kubectl"), uncordoned),
 		"single_reboot:fail": amid(func(w *world) { w.peer().BootID = "other" }),
 	} {
 		assert.Equal(t, want, statuses(rebooting(t).play(events...).verdict()))
 	}
 	settling := rebooting(t).play(recovers()...).ledger.Describe(api.NewReport("run", target))
-	assert.Equal(t, "settled:unproven unaided:unproven single_reboot:unproven", statuses(settling))
+	assert.Equal(t, "settled:unproven node_alive:unproven unaided:unproven single_reboot:unproven", statuses(settling))
 }
 
 func TestNothingIsProvedBeforeTheRun(t *testing.T) {
@@ -95,7 +98,7 @@ func TestRunWithACheckThatThisWorkerLacksEndsAsAnError(t *testing.T) {
 		"too old to judge reboot_confirmed": {Version: CurrentTest().Version + 1, Checks: CurrentTest().Checks},
 	} {
 		w := rebooting(t, listing(test))
-		assert.Contains(t, w.subject.Hopeless(*w.node())[0].Message, says, "it is not even rebooted")
+		assert.Contains(t, w.subject.Hopeless(w.survey())[0].Message, says, "it is not even rebooted")
 
 		got := w.play(recovers()...).verdict()
 		assert.Equal(t, "error evidence_unavailable", gist(got))
@@ -117,11 +120,12 @@ func TestCheckStaysUnjudgedOnceAnyWorkerCouldNotFollowIt(t *testing.T) {
 
 func TestLedgerThatLostItsListIsHeldToThePreflights(t *testing.T) {
 	verdictUnder := func(test Test) string {
-		w := rebooting(t).play(recovers()...)
+		w := rebooting(t, listing(Test{})).play(recovers()...)
 		w.ledger = w.ledger.Under(test)
 		return gist(w.verdict())
 	}
 	assert.Equal(t, pass, verdictUnder(Test{Version: 1, Checks: Test{}.names()}), "the released worker follows all of version 1")
+	assert.Equal(t, "error evidence_unavailable", verdictUnder(CurrentTest()))
 	assert.Equal(t, "error evidence_unavailable", verdictUnder(withFutureCheck()))
 	assert.Equal(t, []api.Stage{"from_the_future"}, Ledger{Baseline: Baseline{Subject: Subject{Test: CurrentTest()}}}.Under(withFutureCheck()).Unjudged)
 }

@@ -21,8 +21,16 @@ type Install struct {
 	Indirect bool `json:"indirect,omitempty"`
 	// Controllers run the components that the stages depend on.
 	Controllers []kube.Ref `json:"controllers"`
+	// Central are those of them that serve all nodes.
+	Central []Central `json:"central,omitempty"`
 	// Namespaces are where they and the daemons are.
 	Namespaces []string `json:"namespaces"`
+}
+
+// Central is a Deployment, with the way to find its pods.
+type Central struct {
+	kube.Ref
+	Selector string `json:"selector"`
 }
 
 // ReadInstall reads the driver's declared configuration. Nothing is inferred from
@@ -44,6 +52,11 @@ func ReadInstall(s kube.Survey, node kube.Node) (Install, []api.Finding) {
 	in := Install{
 		Namespace: pod.Namespace, Image: plugin.Image,
 		Controllers: []kube.Ref{controller.Ref}, Namespaces: seq.AppendNew([]string{pod.Namespace}, controller.Namespace),
+	}
+	for _, c := range s.Controllers {
+		if c.Ref == controller.Ref || c.ServesAllNodes() && !c.RunsDriver() {
+			in.Controllers, in.Central = seq.AppendNew(in.Controllers, c.Ref), seq.AppendNew(in.Central, Central{c.Ref, c.Selector})
+		}
 	}
 	for _, p := range pods {
 		if p.ServesDriver() && p.Owner.Builtin() {

@@ -168,6 +168,22 @@ func rebuilt(manager string) event {
 	}
 }
 
+func dies(node string) event { return func(w *world) { w.diedAt[node] = w.now } }
+
+func swapped(w *world) { w.node().SystemUUID = "another-machine" }
+
+const otherDriver = "590.44.01"
+
+func runsDriver(version string) event { return labelled("nfd-master", driverLabel, version) }
+
+// runs puts a DaemonSet and its pod on the target.
+func runs(name string) event {
+	return func(w *world) {
+		w.Pods = append(w.Pods, healthyPod(name, kube.Container{Name: "main"}))
+		w.Controllers = append(w.Controllers, kube.Controller{Meta: object(kube.KindDaemonSet, name, "helm")})
+	}
+}
+
 // The setups.
 
 func driverPublishes(w *world) { w.subject.Driver.Publisher = api.Driver }

@@ -20,6 +20,8 @@ type Finding struct {
 	Holds    bool       `json:"holds,omitempty"`
 	Reason   api.Reason `json:"reason,omitempty"`
 	Evidence string     `json:"evidence,omitempty"`
+	// Waived is true of one that holds only since the site cannot grant its proof.
+	Waived bool `json:"waived,omitempty"`
 
 	// For one that does not hold: what it points at, and where to look next.
 	Component string   `json:"component,omitempty"`
@@ -29,6 +31,8 @@ type Finding struct {
 	Command   string   `json:"command,omitempty"`
 
 	dates dates
+	// final is true of one that does not hold, and that no wait can mend.
+	final bool
 }
 
 // dates is what the objects themselves say of when a stage began to hold.
@@ -40,6 +44,8 @@ type dates struct {
 func met(format string, args ...any) Finding {
 	return Finding{Holds: true, Evidence: fmt.Sprintf(format, args...)}
 }
+
+func waived(why string) Finding { return Finding{Holds: true, Waived: true, Evidence: why} }
 
 func unmet(reason api.Reason, format string, args ...any) Finding {
 	return Finding{Reason: reason, Evidence: fmt.Sprintf(format, args...)}

@@ -100,6 +100,11 @@ func (l Ledger) bootMoment(s scene, o Observation) Moment {
 	return m
 }
 
+// sinceTheBoot dates a finding that has held for as long as the boot ID has.
+func (s scene) sinceTheBoot(f Finding) Finding {
+	return f.dated(s.bootedAt.At.Add(s.gap.Offset), time.Time{})
+}
+
 // retireUnwatched counts as old what the old boot made while nobody watched.
 func (l *Ledger) retireUnwatched(s scene, o Observation) {
 	mark, proven := l.bootMark(s, *o.Gap)

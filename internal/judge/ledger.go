@@ -18,6 +18,7 @@ type Ledger struct {
 	Baseline    Baseline  `json:"baseline"`
 	RequestedAt time.Time `json:"requested_at,omitzero"` // of the reboot
 	SeenAt      time.Time `json:"seen_at"`               // of the last observation
+	Task        Task      `json:"task,omitzero"`
 
 	CurrentBoot string        `json:"current_boot"`
 	WentDown    bool          `json:"went_down,omitempty"`
@@ -38,18 +39,26 @@ type Ledger struct {
 	Unjudged []api.Stage `json:"unjudged,omitempty"`
 }
 
-// Uptime is a container, and since when it has been seen running.
-type Uptime struct {
-	Container Fingerprint `json:"container"`
-	Since     time.Time   `json:"since"`
-}
-
 // Observation is a snapshot and the time, on the worker's clock, at which it arrived.
 type Observation struct {
 	kube.Snapshot
 	At time.Time
 	// Gap is set if nobody has watched since the last observation.
 	Gap *Gap
+	// Heartbeats has at least those that [Ledger.Leases] has asked for.
+	Heartbeats map[string]kube.Heartbeat
+}
+
+// Leases names the nodes whose Leases the next observation should show, until
+// they have been renewed after a time. Mostly there are none.
+func (l Ledger) Leases(now time.Time) (nodes []string, after time.Time) {
+	for _, c := range l.Baseline.checks() {
+		if c.leases != nil {
+			more, since := c.leases(l, now)
+			nodes, after = seq.AppendNew(nodes, more...), latest(after, since)
+		}
+	}
+	return nodes, after
 }
 
 // Observe folds one observation into the ledger.
@@ -62,7 +71,7 @@ func (l Ledger) Observe(o Observation) Ledger {
 	l.followBoots(o)
 	l.followDiscovery(o)
 
-	s := l.scene(o.Snapshot, o.At)
+	s := l.sceneOf(o)
 	for _, c := range l.Baseline.checks() {
 		if c.holds != nil {
 			l.followCondition(c, s, o)
@@ -86,13 +95,6 @@ func (l Ledger) standings() map[api.Stage]Standing {
 // maxNotes bounds each list that a restless cluster could grow without end.
 const maxNotes = 20
 
-func (l *Ledger) followDiscovery(o Observation) {
-	_, c, _ := kube.FeatureDiscovery.On(o.Pods)
-	if id := fingerprint(c.ID); c.Running && id != l.Discovery.Container {
-		l.Discovery = Uptime{id, l.when(o, dates{onNode: c.StartedAt}).Latest}
-	}
-}
-
 // Rebooted reports whether the node has shown a new boot ID.
 func (l Ledger) Rebooted() bool { return l.CurrentBoot != l.Baseline.BootID }
 
@@ -108,6 +110,9 @@ func Merge(a, b Ledger) Ledger {
 func (l Ledger) Absorb(other Ledger) Ledger {
 	if l.RequestedAt.IsZero() {
 		l.RequestedAt = other.RequestedAt
+	}
+	if l.Task.Failure == "" && other.Task != (Task{}) {
+		l.Task = other.Task
 	}
 	l.Old = seq.AppendNew(l.Old, other.Old...)
 	if l.CurrentBoot == other.CurrentBoot {
@@ -147,7 +152,7 @@ func (l Ledger) Irrevocable(before Ledger) bool {
 // Findings changes whenever l has learnt something that the cluster may never
 // show again, and that must therefore outlive the worker.
 func (l Ledger) Findings() Fingerprint {
-	parts := []string{l.CurrentBoot, fmt.Sprint(l.WentDown, len(l.Unjudged))}
+	parts := []string{l.CurrentBoot, fmt.Sprint(l.WentDown, len(l.Unjudged)), l.Task.Failure}
 	if !l.Rebooted() {
 		parts = append(parts, fmt.Sprint(len(l.Current)))
 	}

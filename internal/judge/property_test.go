@@ -111,6 +111,8 @@ type truth struct {
 	boots    int
 	meddled  bool
 	peerBoot bool
+	// None of these is ever undone.
+	swapped, upgraded, dead bool
 	// done holds the steps that the present boot has taken and not undone.
 	done map[string]bool
 }
@@ -132,6 +134,8 @@ func accidents() map[string]accident {
 		"label goes":   {unlabelled(kube.CliqueLabel), takes("unlabelled")},
 		"rollout":      {rolledOut("kubectl-rollout", plugin), func(tr *truth) { tr.meddled = true }},
 		"peer reboots": {func(w *world) { w.peer().BootID = "other" }, func(tr *truth) { tr.peerBoot = true }},
+		"swap":         {swapped, func(tr *truth) { tr.swapped = true }},
+		"upgrade":      {runsDriver(otherDriver), func(tr *truth) { tr.upgraded = true }},
 		"a while":      {after(20 * time.Second), func(*truth) {}},
 		"an age":       {after(11 * time.Minute), func(*truth) {}},
 	}
@@ -152,6 +156,9 @@ func (tr truth) deserves(contract bool) map[string]bool {
 		"daemon_rescheduled":       booted && tr.done[daemon],
 		"domain_ready":             booted && tr.done[daemon] && tr.done["entry"] && tr.done[workload],
 		"host_qualified":           !contract || booted && tr.done["qualify"],
+		"same_machine":             booted && !tr.swapped,
+		"driver_matches_peers":     booted && tr.done[discovery] && tr.done["stamp"] && !tr.upgraded,
+		"node_alive":               booted && !tr.dead,
 		"settled":                  booted,
 		"unaided":                  !tr.meddled,
 		"single_reboot":            tr.boots == 1 && !tr.peerBoot,
@@ -164,6 +171,10 @@ func TestNoSequenceOfObservationsPassesWithACheckUnproved(t *testing.T) {
 	seeded(t, func(t *rapid.T) {
 		contract, future := rapid.Bool().Draw(t, "host contract"), rapid.IntRange(0, 9).Draw(t, "future") == 9
 		w, tr := rebooting(t, map[bool]event{true: hostContract}[contract], listing(map[bool]Test{false: CurrentTest(), true: withFutureCheck()}[future])), truth{done: map[string]bool{}}
+
+		if dies := rapid.SampledFrom([]string{"", "", "", "", target, peer}).Draw(t, "has no heartbeat"); dies != "" {
+			w.diedAt[dies], tr.dead = w.now, true
+		}
 
 		// A healthy recovery, with steps left out and anything at all put in.
 		script := append(names(recovery), "qualify")

@@ -61,8 +61,11 @@ func (l Ledger) elapsed(t time.Time) float64 {
 }
 
 func (l Ledger) diagnoses() (all []api.Diagnosis) {
+	stagesHold := !slices.ContainsFunc(api.AllStages(), func(stage api.Stage) bool { return !l.Stages[stage].Holds })
 	for _, c := range l.Baseline.checks() {
-		if st := l.Stages[c.name]; !st.Holds && l.reached(c.name) {
+		// While a stage is missing, the other checks mostly wait for the same thing.
+		telling := slices.Contains(api.AllStages(), c.name) || l.Stages[c.name].closed() && c.voids || stagesHold
+		if st := l.Stages[c.name]; !st.Holds && l.reached(c.name) && telling {
 			all = append(all, api.Diagnosis{
 				Stage: c.name, Component: st.Component, Message: st.Evidence,
 				LastState: st.LastState, Events: append([]string{}, st.Events...), Command: st.Command,

@@ -27,8 +27,16 @@ type scene struct {
 	now kube.Snapshot
 	at  time.Time
 
-	old, signed    []Fingerprint
-	discoverySince time.Time
+	old, signed  []Fingerprint
+	discovery    Uptime
+	bootedAt     Moment
+	registeredAt time.Time
+	paused       []string
+
+	// These are set for an observation alone.
+	heartbeats map[string]kube.Heartbeat
+	gap        Gap
+	unwatched  bool
 
 	node      kube.Node
 	hasNode   bool
@@ -37,12 +45,23 @@ type scene struct {
 }
 
 func (l Ledger) scene(now kube.Snapshot, at time.Time) scene {
-	s := scene{Baseline: l.Baseline, now: now, at: at, old: l.Old, signed: l.Signatures, discoverySince: l.Discovery.Since}
+	s := scene{
+		Baseline: l.Baseline, now: now, at: at, old: l.Old, signed: l.Signatures, discovery: l.Discovery,
+		bootedAt: l.Stages[api.RebootConfirmed].Since, registeredAt: l.RegisteredAt, paused: l.Paused,
+	}
 	s.node, s.hasNode = now.Node(s.Node)
 	s.workload = seq.Filter(now.Pods, s.ofWorkload)
 	s.domainUID = s.DomainBefore.UID
 	if _, uid, ok := s.claimant(); ok {
 		s.domainUID = uid
+	}
+	return s
+}
+
+func (l Ledger) sceneOf(o Observation) scene {
+	s := l.scene(o.Snapshot, o.At)
+	if s.heartbeats, s.unwatched = o.Heartbeats, o.Gap != nil; s.unwatched {
+		s.gap = *o.Gap
 	}
 	return s
 }

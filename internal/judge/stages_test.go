@@ -48,6 +48,17 @@ func TestRequestThatMayNotHaveArrivedBlamesNoNode(t *testing.T) {
 	assert.Equal(t, api.Fail, rebooting(t).play(goesDown, after(time.Hour)).ledger.Conclude(unknown).Verdict)
 }
 
+func TestFailedTaskIsTheBMCsFault(t *testing.T) {
+	failing := func(w *world) { w.ledger.Task = Task{Failure: "Exception: no power", FailedAt: w.now} }
+	w := rebooting(t).play(failing, together())
+	assert.True(t, w.ledger.Decided(), "a heartbeat has shown that the node is still up")
+	assert.Equal(t, "error bmc_rejected -reboot -node -label -daemon -domain", gist(w.verdict()))
+	assert.Contains(t, w.verdict().Message, "Exception: no power")
+
+	rebootsEvenSo := rebooting(t).play(dies(target), failing, after(20*time.Second), together(boots, func(w *world) { delete(w.diedAt, target) }))
+	assert.Equal(t, pass, gist(rebootsEvenSo.play(recovers("boot")...).verdict()))
+}
+
 func TestNodeStage(t *testing.T) {
 	const unschedulable = "fail node_not_schedulable -node"
 	tell(t, map[string]story{
@@ -72,12 +83,16 @@ func TestLabelStage(t *testing.T) {
 		"no new stamp":                   {events: recovers("stamp"), want: noLabel, says: "has not published since"},
 		"old stamp, clock back":          {events: append([]event{skewed(-2 * time.Hour)}, recovers("stamp")...), want: noLabel},
 		"stamp older than the container": {events: append(amid(stamps)[:3], recovers("boot", "stamp")...), want: noLabel},
-		"stamp is no number":             {events: recoversThen(labelled("nfd-master", kube.StampLabel, "soon")), want: noLabel},
-		"other clique":                   {events: amid(moves), want: changed, says: "n1 is in clique U.2, but n2 is in U.1"},
-		"its peer has moved":             {events: amid(movesPeer), want: changed},
-		"all have moved":                 {events: amid(moves, movesPeer), want: pass},
-		"no peer label":                  {events: amid(noPeerLabel), want: pass},
-		"moved, no peer label":           {events: amid(moves, noPeerLabel), want: changed},
+		"NTP sets the clock back before the stamp": {
+			events: slices.Insert(append([]event{skewed(28000 * time.Second)}, recovers()...), 6, skewed(0)), want: pass,
+		},
+		"and there is no new stamp": {events: slices.Insert(append([]event{skewed(28000 * time.Second)}, recovers("stamp")...), 6, skewed(0)), want: noLabel},
+		"stamp is no number":        {events: recoversThen(labelled("nfd-master", kube.StampLabel, "soon")), want: noLabel},
+		"other clique":              {events: amid(moves), want: changed, says: "n1 is in clique U.2, but n2 is in U.1"},
+		"its peer has moved":        {events: amid(movesPeer), want: changed},
+		"all have moved":            {events: amid(moves, movesPeer), want: pass},
+		"no peer label":             {events: amid(noPeerLabel), want: pass},
+		"moved, no peer label":      {events: amid(moves, noPeerLabel), want: changed},
 
 		"driver":            {setup: driverPublishes, events: recovers(discovery, "stamp"), want: pass},
 		"driver never runs": {setup: driverPublishes, events: recovers(plugin), want: noLabel, says: "kubelet plugin"},
@@ -115,6 +130,7 @@ func TestDaemonStage(t *testing.T) {
 
 func TestDomainStage(t *testing.T) {
 	notReady := func(e *kube.Entry) { e.Status = "NotReady" }
+	indexed := func(member int, index int64) event { return entry(member, func(e *kube.Entry) { e.Index = &index }) }
 	inStatus := func(edit func(*kube.Domain)) []event { return recoversThen(func(w *world) { edit(w.domain()) }) }
 	inClique := func(edit func(*kube.Clique)) []event { return recoversThen(func(w *world) { edit(&w.Cliques[0]) }) }
 	tell(t, map[string]story{
@@ -134,6 +150,9 @@ func TestDomainStage(t *testing.T) {
 		"daemon lost its clique":         {events: amid(func(w *world) { w.pod(daemon).Labels[kube.DaemonCliqueLabel] = "" }), want: noDomain, says: "stale entry"},
 		"frozen: clique NotReady":        {events: inClique(func(c *kube.Clique) { notReady(&c.Entries[1]) }), want: noDomain, says: "stale status"},
 		"frozen: clique lacks it":        {events: inClique(func(c *kube.Clique) { c.Entries = c.Entries[1:] }), want: noDomain, says: "stale status"},
+		"an index of its own":            {events: amid(indexed(0, 0), indexed(1, 1)), want: pass},
+		"a peer's index":                 {events: amid(indexed(0, 1), indexed(1, 1)), want: noDomain, says: "index 1, which is that of n2"},
+		"outside the fabric":             {events: amid(indexed(0, -1)), want: noDomain, says: "outside the fabric"},
 		"dead peer":                      {events: amid(func(w *world) { w.peer().Ready = false }), want: noDomain, says: "n2, which is not Ready"},
 		"workload stale":                 {events: recovers(workload), want: noDomain, says: "from before the reboot"},
 		"workload crashes":               {events: recoversThen(crashes(workload)), want: noDomain, says: "ns/workload is not Ready"},

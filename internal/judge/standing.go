@@ -31,6 +31,7 @@ func (l *Ledger) followCondition(c check, s scene, o Observation) {
 	}
 	f, was := unmet(c.reason, "%s does not report its new boot ID", s.Node).blames("kubelet", s.nodeRef(), ""), l.Stages[c.name]
 	if s.newBoot().Holds {
+		s.bootedAt = l.Stages[api.RebootConfirmed].Since // which this very observation may have shown
 		f = c.holds(s)
 	}
 	if o.Gap != nil && was.Reason == api.NodeNotSchedulable {
@@ -73,8 +74,10 @@ func (l *Ledger) advance(c check, f Finding, at Moment) {
 		st.Finding, st.GivenUp = late(c, last, f, st.Unsure), deadline.At
 	case began:
 		st.Since = at
+	case f.final:
+		st.GivenUp, st.Unsure = at.Latest, false
 	case !f.Holds && known && at.Latest.After(deadline.Latest):
-		st.GivenUp = deadline.At
+		st.GivenUp, st.Unsure = deadline.At, false
 	}
 	l.Stages[c.name] = st
 }
@@ -113,6 +116,8 @@ func (l Ledger) standingResult(name api.Stage) result {
 	switch st := l.Stages[name]; {
 	case !l.reached(name):
 		return unproven(notReached)
+	case st.Waived && st.Holds:
+		return result{status: api.CheckOff, evidence: st.Evidence}
 	case st.Holds:
 		return proved("%s", st.Evidence)
 	case !st.missed():
@@ -130,17 +135,25 @@ func (l Ledger) Resolved(stage api.Stage) bool {
 	return st.Holds || st.closed()
 }
 
-// Decided reports whether nothing is left to wait for: every condition has been
-// followed to its end and, if all hold, they have held together for long enough.
+// Decided reports whether nothing is left to wait for: every stage has been
+// followed to its end and, unless a condition has been given up, all have held
+// together for long enough and no check is pending.
 func (l Ledger) Decided() bool {
 	if !l.Confirmed() {
 		return l.Resolved(api.RebootConfirmed)
 	}
-	if slices.ContainsFunc(l.Baseline.conditions(), func(c check) bool { return !l.Resolved(c.name) }) {
-		return false
+	if slices.ContainsFunc(l.Baseline.conditions(), func(c check) bool { return l.Stages[c.name].closed() }) {
+		return !slices.ContainsFunc(api.AllStages(), func(stage api.Stage) bool { return !l.Resolved(stage) })
 	}
+	_, settled := l.settledBy(l.SeenAt)
+	return settled && !slices.ContainsFunc(l.Baseline.checks(), func(c check) bool { return c.pending != nil && c.pending(l) })
+}
+
+// settledBy returns when the settling ended, if it had by then.
+func (l Ledger) settledBy(now time.Time) (end time.Time, settled bool) {
 	since, all := l.HoldingSince()
-	return !all || l.SeenAt.Sub(since) >= time.Duration(l.Baseline.Timeouts.Settle)
+	end = since.Add(time.Duration(l.Baseline.Timeouts.Settle))
+	return end, all && !now.Before(end)
 }
 
 // HoldingSince returns since when all conditions have been watched holding together.

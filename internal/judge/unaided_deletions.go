@@ -1,12 +1,14 @@
 package judge
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/kube"
-	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // A deletion names no actor, and the Events that would tell get dropped. So
@@ -15,17 +17,20 @@ const (
 	// causeWindow is how far apart a deletion and its cause may reach us, on
 	// their separate watches.
 	causeWindow = 5 * time.Second
+	// lateWindow is how late a busy controller may act on a cause that has passed.
+	lateWindow = 15 * time.Second
 	// rebuildWindow is how long a controller that rebuilds a domain may take
 	// from deleting its pods to deleting the domain.
 	rebuildWindow = time.Minute
 )
 
-// TrackedPod is a driver or workload pod whose deletion would matter.
+// TrackedPod is a pod whose deletion would matter.
 type TrackedPod struct {
 	kube.Ref
 	UID      string   `json:"uid"`
 	Owner    kube.Ref `json:"owner"`
 	Revision string   `json:"revision,omitempty"`
+	Node     string   `json:"node,omitempty"` // empty for the target
 	// OwnerGeneration is the owner's when the pod was first seen.
 	OwnerGeneration int64 `json:"owner_generation,omitempty"`
 	OfDomain        bool  `json:"of_domain,omitempty"`
@@ -46,25 +51,44 @@ type Deletion struct {
 	Explained bool   `json:"explained,omitempty"`
 }
 
-func (l *Ledger) followDeletions(s scene, o Observation) {
+func (d Deletion) key() string { return fmt.Sprint(d.Pod.UID, d.Explained) }
+
+func (l *Ledger) followDeletions(s scene) {
 	if d, ok := s.now.Domain(s.DomainBefore.UID); l.RebuiltAt.IsZero() && (!ok || d.Terminating) {
 		l.RebuiltAt = s.at
 	}
-	for _, tracked := range l.Pods {
-		pod, exists := seq.First(s.now.Pods, func(p kube.Pod) bool { return p.UID == tracked.UID })
-		if exists && !pod.Terminating || s.excuses(tracked) || s.at.Sub(tracked.ExcusedAt) < causeWindow {
+	if s.hasNode && s.node.UID != cmp.Or(l.NodeUID, s.Machine.UID) {
+		l.NodeUID, l.RegisteredAt, s.registeredAt = s.node.UID, s.at, s.at
+	}
+	for _, tracked := range slices.Concat(l.Pods, l.elsewhere) {
+		// Taking a pod from its owner has it replaced just as well.
+		pod := s.podOf(tracked)
+		orphaned := pod.Owner.Name == "" && tracked.Owner.Name != ""
+		if pod.UID != "" && !pod.Terminating && !orphaned || s.excuses(tracked, pod) || s.at.Sub(tracked.ExcusedAt) < causeWindow {
 			continue
 		}
-		if !l.noteDeletion(Deletion{Pod: tracked, At: s.at, Doubt: s.doubt(tracked, pod, o)}) {
+		if !l.noteDeletion(Deletion{Pod: tracked, At: s.at, Doubt: s.doubt(tracked, pod)}) {
 			l.Dropped++
 		}
 	}
-	l.Pods = s.track(l.Pods)
+	l.Pods, l.elsewhere = s.track(l.Pods, l.elsewhere)
 
 	l.Deletions = slices.Clone(l.Deletions)
 	for i, d := range l.Deletions {
 		l.Deletions[i].Explained = d.Explained || s.at.Sub(d.At) < causeWindow && !s.ownerWants(d.Pod)
 	}
+}
+
+// podOf is the zero Pod once it has gone.
+func (s scene) podOf(t TrackedPod) kube.Pod {
+	pods := s.now.Pods
+	if t.Node != "" {
+		pods = s.now.Elsewhere
+	}
+	if pod, _ := kube.Named(pods, t.Ref); pod.UID == t.UID {
+		return pod
+	}
+	return kube.Pod{}
 }
 
 // maxSuspects bounds the deletions that are kept beyond [maxNotes].
@@ -89,35 +113,50 @@ func (l *Ledger) noteDeletion(d Deletion) bool {
 }
 
 // track lists the pods that matter now, keeping what was known of them.
-func (s scene) track(known []TrackedPod) (all []TrackedPod) {
+func (s scene) track(wereHere, wereElsewhere []TrackedPod) (here, elsewhere []TrackedPod) {
 	ofDomain := slices.Concat(s.daemons(), s.workload)
 	for _, p := range s.now.Pods {
-		_, inDomain := kube.Named(ofDomain, p.Ref)
-		if p.Terminating || !inDomain && !p.ServesDriver() {
-			continue
+		if _, inDomain := kube.Named(ofDomain, p.Ref); !p.Terminating && (inDomain || s.seesAll() && isAgent(p) || p.ServesDriver()) {
+			here = append(here, s.tracked(p, wereHere, TrackedPod{OfDomain: inDomain}))
 		}
-		tracked, ok := seq.First(known, func(t TrackedPod) bool { return t.UID == p.UID })
-		if !ok {
-			tracked = TrackedPod{Ref: p.Ref, UID: p.UID, Owner: p.Owner, Revision: p.Revision, OfDomain: inDomain}
-			if !s.newBoot().Holds {
-				owner, owned := kube.Named(s.now.Controllers, p.Owner)
-				tracked.Restarts, tracked.Outdated = p.Restarts()+1, owned && owner.Revision != p.Revision
-			}
-		}
-		if owner, ok := kube.Named(s.now.Controllers, p.Owner); ok && tracked.OwnerGeneration == 0 {
-			tracked.OwnerGeneration = owner.Generation
-		}
-		if s.excuses(tracked) {
-			tracked.ExcusedAt = s.at
-		}
-		all = append(all, tracked)
 	}
-	return all
+	for _, p := range s.now.Elsewhere {
+		domain, isDaemon := p.Labels[kube.DomainLabel]
+		if !p.Terminating && s.seesAll() && p.Node != "" && (!isDaemon || domain == s.domainUID) {
+			elsewhere = append(elsewhere, s.tracked(p, wereElsewhere, TrackedPod{Node: p.Node, OfDomain: isDaemon}))
+		}
+	}
+	return here, elsewhere
+}
+
+// tracked brings what is known of a pod up to date, or else completes a new entry.
+func (s scene) tracked(p kube.Pod, known []TrackedPod, t TrackedPod) TrackedPod {
+	owner, owned := kube.Named(s.now.Controllers, p.Owner)
+	if i := slices.IndexFunc(known, func(t TrackedPod) bool { return t.UID == p.UID && t.Owner == p.Owner }); i >= 0 {
+		t = known[i]
+	} else {
+		t.Ref, t.UID, t.Owner, t.Revision = p.Ref, p.UID, p.Owner, p.Revision
+		if !s.newBoot().Holds {
+			t.Restarts, t.Outdated = p.Restarts()+1, owned && owner.Revision != p.Revision
+		}
+	}
+	if t.OwnerGeneration == 0 {
+		t.OwnerGeneration = owner.Generation
+	}
+	if s.excuses(t, p) || s.hasDouble(p) {
+		t.ExcusedAt = s.at
+	}
+	return t
+}
+
+// hasDouble reports whether a DaemonSet has one pod too many on the target.
+func (s scene) hasDouble(p kube.Pod) bool {
+	return p.Node == s.Node && p.Owner.Kind == kube.KindDaemonSet &&
+		slices.ContainsFunc(s.now.Pods, func(other kube.Pod) bool { return other.Owner == p.Owner && other.UID != p.UID && other.Live() })
 }
 
 // excuses reports whether Kubernetes has a reason of its own to delete a pod.
-func (s scene) excuses(t TrackedPod) bool {
-	pod, _ := seq.First(s.now.Pods, func(p kube.Pod) bool { return p.UID == t.UID })
+func (s scene) excuses(t TrackedPod, pod kube.Pod) bool {
 	evicted := pod.Disruption != "" && pod.Disruption != evictedOnRequest
 	return pod.Finished || evicted || !s.ownerWants(t)
 }
@@ -131,32 +170,40 @@ func (s scene) ownerWants(t TrackedPod) bool {
 		return true
 	}
 	owner, ok := kube.Named(s.now.Controllers, t.Owner)
-	if !ok || owner.Terminating || !s.hasNode || owner.Revision != t.Revision && !t.Outdated {
+	if !ok || owner.Terminating || owner.Rolling || t.Node == "" && !s.hasNode || owner.Revision != t.Revision && !t.Outdated {
 		return false
 	}
 	if owner.Kind != kube.KindDaemonSet {
 		return owner.Generation == t.OwnerGeneration
 	}
-	evicting := slices.ContainsFunc(s.node.TaintsBeyond(s.Taints), func(t kube.Taint) bool {
-		return t.Effect == "NoExecute" && !t.Builtin()
+	node, ok := s.now.Node(cmp.Or(t.Node, s.Node))
+	evicting := slices.ContainsFunc(node.TaintsBeyond(s.Taints), func(t kube.Taint) bool {
+		return t.Effect == "NoExecute" && (!t.Builtin() || t.Key == "node.kubernetes.io/out-of-service")
 	})
-	return owner.Placement.Allows(s.node) && !evicting
+	return ok && owner.Placement.Allows(node) && !evicting
 }
 
-func (s scene) doubt(t TrackedPod, pod kube.Pod, o Observation) string {
+// doubt says how a controller may have been behind a deletion, if one may.
+func (s scene) doubt(t TrackedPod, pod kube.Pod) string {
+	agent := t.Owner.Kind == kube.KindDaemonSet
+	ofWorkload := t.OfDomain && (!agent || slices.Contains(s.Owners, t.Owner))
 	switch {
-	case o.Gap != nil:
+	case s.unwatched:
 		return "while nobody watched"
 	case pod.Disruption == evictedOnRequest:
 		return "through the eviction API"
-	case !t.Owner.Builtin():
+	case !t.Owner.Builtin(), ofWorkload && slices.ContainsFunc(s.Owners, func(owner kube.Ref) bool { return !owner.Builtin() }):
 		return "perhaps by its own controller"
 	case t.Outdated:
 		return "perhaps to update it"
-	case s.node.UID != s.Machine.UID && t.Owner.Kind == kube.KindDaemonSet:
+	case agent && s.at.Sub(s.registeredAt) < lateWindow && t.Node == "":
 		// A Node that registers anew lacks its labels, and the controller may act on that late.
 		return "perhaps because its Node registered anew"
-	case !s.newBoot().Holds || !s.node.Ready:
+	case s.at.Sub(t.ExcusedAt) < lateWindow:
+		return "perhaps for a cause that had just passed"
+	case strings.HasSuffix(t.Owner.Name, "-validator"):
+		return "perhaps by GPU Operator, to validate the node again"
+	case (!agent || !s.seesAll()) && t.Node == "" && (!s.newBoot().Holds || !s.node.Ready):
 		return "before the node was back"
 	}
 	return ""

@@ -23,8 +23,9 @@ type trace struct {
 	write  kube.Write
 	// atLeast is the actor that the change points to, whoever signed it.
 	atLeast actor
-	// scripted marks what older driver-managers do by running kubectl.
-	scripted bool
+	// These two may be nil, and are asked only of a change. One that is scripted
+	// may be the work of a script that runs kubectl.
+	harmless, scripted func() bool
 }
 
 func (t trace) fingerprint() Fingerprint { return fingerprint(t.what, t.object.String(), t.value) }
@@ -46,7 +47,11 @@ var remediationMarks = []string{
 }
 
 func (s scene) traces() []trace {
-	return slices.Concat(s.nodeTraces(), s.remediationTraces(), s.objectTraces())
+	all := slices.Concat(s.nodeTraces(), s.remediationTraces(), s.objectTraces())
+	if s.seesAll() {
+		all = slices.Concat(all, s.otherLabels(), s.handEdits())
+	}
+	return all
 }
 
 // remediationTraces go by the taint, since operators built from one template
@@ -61,30 +66,33 @@ func (s scene) remediationTraces() (all []trace) {
 }
 
 func (s scene) nodeTraces() (all []trace) {
-	label := func(n kube.Node, key string, scripted bool) {
+	label := func(n kube.Node, key string) {
 		value, ok := n.Labels[key]
 		if !ok {
 			return
 		}
 		// A new owner is a change too: the label may have gone and come back unseen.
 		for _, write := range signed(n.Writes.Labels[key]) {
-			all = append(all, trace{what: "set the label " + key, object: n.Ref(), value: value + " " + write.Manager, write: write, scripted: scripted})
+			all = append(all, trace{
+				what: "set the label " + key, object: n.Ref(), value: value + " " + write.Manager, write: write,
+				scripted: func() bool { return s.scriptsLabel(key) },
+			})
 		}
 	}
 	for _, member := range s.now.Nodes {
-		label(member, kube.CliqueLabel, false)
+		label(member, kube.CliqueLabel)
 	}
 	n := s.node
-	label(n, kube.StampLabel, false)
-	label(n, kube.DomainLabel, false)
+	label(n, kube.StampLabel)
+	label(n, kube.DomainLabel)
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 		if strings.HasPrefix(key, kube.OperandPrefix) {
-			label(n, key, true)
+			label(n, key)
 		}
 	}
 	// Even an automatic cordon is worth a warning: nothing shows who lifts it.
 	if n.Unschedulable {
-		all = append(all, trace{what: "cordoned", object: n.Ref(), write: s.blame(n.Writes.Unschedulable), atLeast: stranger, scripted: true})
+		all = append(all, trace{what: "cordoned", object: n.Ref(), write: s.blame(n.Writes.Unschedulable), atLeast: stranger, scripted: s.driverManagerRuns})
 	}
 	if len(n.Taints) > 0 {
 		taints := phrase.List(seq.Map(n.Taints, kube.Taint.String))
@@ -157,13 +165,13 @@ func (s scene) underTest() []kube.Ref {
 
 // followWrites sorts each change by who made it.
 func (l *Ledger) followWrites(s scene) {
-	traces := s.traces()
-	for _, t := range traces {
-		if !slices.Contains(l.Traces, t.fingerprint()) {
+	known := l.Traces
+	l.followRemovals(s)
+	for _, t := range l.remember(s) {
+		if !slices.Contains(known, t.fingerprint()) {
 			l.attribute(s, t)
 		}
 	}
-	l.Traces, l.Signatures = fingerprints(traces), s.signatures()
 	if !s.hasNode {
 		return
 	}
@@ -177,9 +185,22 @@ func (l *Ledger) followWrites(s scene) {
 	}
 }
 
+// remember keeps what the next observation will be compared with.
+func (l *Ledger) remember(s scene) []trace {
+	traces := s.traces()
+	l.Traces, l.Signatures, l.Paused = fingerprints(traces), s.signatures(), s.pausedForMIG()
+	if s.seesAll() {
+		l.Selected = s.selectedLabels()
+	}
+	return traces
+}
+
 func (l *Ledger) attribute(s scene, t trace) {
+	if t.harmless != nil && t.harmless() {
+		return
+	}
 	by := s.actor(t.write.Manager)
-	if by == person && t.scripted && strings.HasPrefix(t.write.Manager, "kubectl") && s.driverManagerRuns() {
+	if by == person && strings.HasPrefix(t.write.Manager, "kubectl") && t.scripted != nil && t.scripted() {
 		by = stranger
 	}
 	switch max(by, t.atLeast) {

@@ -62,13 +62,13 @@ func (s Subject) conditions() []check {
 }
 
 // Hopeless lists why rebooting the node could not end in a pass.
-func (s Subject) Hopeless(node kube.Node) (all []api.Finding) {
+func (s Subject) Hopeless(in kube.Survey) (all []api.Finding) {
 	if unknown := s.Test.unknown(); len(unknown) > 0 {
 		all = append(all, outdatedWorker(unknown))
 	}
 	for _, c := range s.checks() {
 		if c.requires != nil {
-			all = append(all, c.requires(s, node)...)
+			all = append(all, c.requires(s, in)...)
 		}
 	}
 	return all

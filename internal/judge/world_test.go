@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,9 +16,10 @@ import (
 
 // The world is a domain of two nodes, n1 and n2, in the clique U.1. The target is n1.
 const (
-	target, peer = "n1", "n2"
-	clique       = "U.1"
-	domainUID    = "domain-1"
+	target, peer           = "n1", "n2"
+	clique                 = "U.1"
+	domainUID              = "domain-1"
+	driverLabel, gpuDriver = "nvidia.com/cuda.driver-version.full", "580.95.05"
 
 	plugin, discovery, daemon, workload = "plugin", "discovery", "daemon", "workload"
 )
@@ -41,6 +43,7 @@ type world struct {
 	skew          time.Duration // of the target's clock
 	boot, serial  int
 	unwatched     bool
+	diedAt        map[string]time.Time // whose Leases have stopped
 }
 
 // An event changes the world. Each takes a second.
@@ -55,8 +58,8 @@ func object(kind, name, manager string) kube.Meta {
 func healthyNode(name string) kube.Node {
 	nfd := []kube.Write{{Manager: "nfd-master", At: epoch.Add(-time.Hour)}}
 	return kube.Node{
-		Name: name, UID: name + "-1", BootID: name + "-boot-0", Ready: true, ReadySince: epoch.Add(-time.Hour), Kernel: "6.8", GPUs: 4,
-		Labels:      map[string]string{kube.CliqueLabel: clique, kube.StampLabel: fmt.Sprint(epoch.Add(-time.Hour).Unix())},
+		Name: name, UID: name + "-1", SystemUUID: "machine-" + name, BootID: name + "-boot-0", Ready: true, ReadySince: epoch.Add(-time.Hour), Kernel: "6.8", GPUs: 4,
+		Labels:      map[string]string{driverLabel: gpuDriver, kube.CliqueLabel: clique, kube.StampLabel: fmt.Sprint(epoch.Add(-time.Hour).Unix())},
 		Annotations: map[string]string{},
 		Writes:      kube.NodeWrites{Labels: map[string][]kube.Write{kube.CliqueLabel: nfd, kube.StampLabel: nfd}, Annotations: map[string][]kube.Write{}},
 	}
@@ -72,7 +75,7 @@ func healthyPod(name string, c kube.Container) kube.Pod {
 
 func healthy() *world {
 	entries := []kube.Entry{{Node: target, IP: "10.0.0.1", Clique: clique, Status: statusReady}, {Node: peer, IP: "10.0.0.2", Clique: clique, Status: statusReady}}
-	w := &world{now: epoch, bootedAt: epoch, Snapshot: kube.Snapshot{
+	w := &world{now: epoch, bootedAt: epoch, diedAt: map[string]time.Time{}, Snapshot: kube.Snapshot{
 		Nodes: []kube.Node{healthyNode(target), healthyNode(peer)},
 		Pods: []kube.Pod{
 			healthyPod(plugin, kube.Container{Name: "compute-domains", Image: "driver:1"}),
@@ -93,6 +96,7 @@ func healthy() *world {
 	w.pod(workload).Claims = []kube.PodClaim{{Name: "claim", Template: "channel"}}
 	w.subject = Subject{
 		Node: target, Clique: clique, Members: []string{target, peer}, Timeouts: timeouts,
+		Test: CurrentTest(), SystemUUID: w.node().SystemUUID, GPUDriver: gpuDriver,
 		Domain: ref(kube.KindDomain, "domain"), Owners: []kube.Ref{ref(kube.KindDaemonSet, workload)},
 		Driver: Install{Image: "driver:1", Publisher: api.DevicePlugin, Controllers: []kube.Ref{ref(kube.KindDaemonSet, plugin), ref(kube.KindDaemonSet, discovery)}},
 	}
@@ -116,10 +120,25 @@ func (w *world) play(events ...event) *world {
 		w.now = w.now.Add(time.Second)
 		e(w)
 		if !w.unwatched {
-			w.ledger = w.ledger.Observe(Observation{Snapshot: w.Snapshot, At: w.now})
+			w.ledger = w.ledger.Observe(w.observation(nil))
 		}
 	}
 	return w
+}
+
+// observation has the Leases that the ledger asks for. A living kubelet has just renewed its own.
+func (w *world) observation(gap *Gap) Observation {
+	o := Observation{Snapshot: w.Snapshot, At: w.now, Gap: gap, Heartbeats: map[string]kube.Heartbeat{}}
+	nodes, _ := w.ledger.Leases(w.now)
+	for _, name := range nodes {
+		at := cmp.Or(w.diedAt[name], w.now)
+		o.Heartbeats[name] = kube.Heartbeat{Lease: kube.Lease{RenewedAt: at.Add(w.skew), WrittenAt: at}, ReadAt: w.now, After: at}
+	}
+	return o
+}
+
+func (w *world) survey() kube.Survey {
+	return kube.Survey{Nodes: map[string]kube.Node{target: *w.node(), peer: *w.peer()}}
 }
 
 // miss lets events happen while nobody watches, and then looks.
@@ -127,7 +146,7 @@ func (w *world) miss(events ...event) *world {
 	w.unwatched = true
 	w.play(events...)
 	w.unwatched = false
-	w.ledger = w.ledger.Observe(Observation{Snapshot: w.Snapshot, At: w.now, Gap: &Gap{Offset: w.skew}})
+	w.ledger = w.ledger.Observe(w.observation(&Gap{Offset: w.skew}))
 	return w
 }
 

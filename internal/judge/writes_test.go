@@ -113,13 +113,16 @@ func TestDeletions(t *testing.T) {
 		w.pod(workload).Owner = ref("TrainingJob", workload)
 		w.subject.Owners = []kube.Ref{w.pod(workload).Owner}
 	}
-	bystander := func(w *world) { w.Pods = append(w.Pods, healthyPod("web", kube.Container{Name: "web"})) }
+	bystander := together(runs("web"), func(w *world) { w.pod("web").Owner = ref(kube.KindReplicaSet, "web") })
 	weigh(t, map[string]change{
 		"plugin":    {events: goes(plugin), want: counts},
 		"discovery": {events: goes(discovery), want: counts},
 		"daemon":    {events: goes(daemon), want: counts},
 		"workload":  {events: goes(workload), want: counts},
 		"forced":    {events: []event{replaced(daemon)}, want: counts},
+		"orphaned":  {events: []event{func(w *world) { w.pod(plugin).Owner = kube.Ref{} }}, want: counts},
+		"any agent": {setup: runs("container-toolkit"), events: goes("container-toolkit"), want: counts},
+		"a monitor": {setup: runs("node-exporter"), events: goes("node-exporter"), want: ignored},
 		"bystander": {setup: bystander, events: []event{deleted("web")}, want: ignored},
 
 		"failed pod":            {events: goes(daemon, func(w *world) { w.pod(daemon).Finished = true }), want: ignored},
@@ -131,9 +134,10 @@ func TestDeletions(t *testing.T) {
 
 		"long outdated":        {setup: rolledOut("helm", plugin), events: goes(plugin), want: doubted},
 		"eviction API":         {events: goes(workload, evicted(evictedOnRequest)), want: doubted},
-		"node not Ready":       {events: append(goes(daemon, goesDown), turnsReady), want: doubted},
+		"node not Ready":       {events: append(goes(daemon, goesDown), turnsReady), want: counts},
 		"custom owner":         {setup: custom, events: goes(workload), want: doubted},
 		"Node registered anew": {events: goes(daemon, func(w *world) { w.node().UID = "n1-2" }), want: doubted},
+		"long after that":      {events: goes(daemon, func(w *world) { w.node().UID = "n1-2" }, after(65*time.Second)), want: counts},
 		"during a rebuild":     {events: append(goes(workload), rebuilt("argocd-controller")), want: doubted},
 	})
 }

@@ -20,6 +20,9 @@ var (
 	FeatureDiscovery = Component{Title: "GPU feature discovery", program: "gpu-feature-discovery"}
 	FeatureWorker    = Component{Title: "node feature discovery", program: "nfd-worker"}
 	DriverManager    = Component{Title: "GPU driver", container: "k8s-driver-manager", program: "driver-manager"}
+	FeatureMaster    = Component{Title: "node feature discovery's master", program: "nfd-master"}
+	Operator         = Component{Title: "GPU Operator", program: "gpu-operator"}
+	MIGManager       = Component{Title: "MIG manager", container: "nvidia-mig-manager", program: "nvidia-mig-manager"}
 )
 
 // In finds the component's container.
@@ -51,8 +54,16 @@ func (p Pod) ServesDriver() bool {
 	return p.Is(KubeletPlugin) || p.Is(FeatureDiscovery) || p.Is(FeatureWorker) || p.Is(DriverManager)
 }
 
-// RunsDriver reports whether c is the Deployment of the DRA driver's controller.
-func (c Controller) RunsDriver() bool {
-	_, ok := DriverController.In(c.Containers)
+// Deploys reports whether c is a component's Deployment.
+func (c Controller) Deploys(component Component) bool {
+	_, ok := component.In(c.Containers)
 	return ok && c.Kind == KindDeployment
+}
+
+// RunsDriver reports whether c is the Deployment of the DRA driver's controller.
+func (c Controller) RunsDriver() bool { return c.Deploys(DriverController) }
+
+// ServesAllNodes reports whether every node's recovery depends on c, wherever its pods run.
+func (c Controller) ServesAllNodes() bool {
+	return c.RunsDriver() || c.Deploys(FeatureMaster) || c.Deploys(Operator)
 }

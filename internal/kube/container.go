@@ -52,7 +52,7 @@ func (c Container) Setting(flag, variable string) (value string, known bool) {
 	words := append(c.words(), "")
 	for i, word := range words {
 		name, given, joined := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		if name != flag || !strings.HasPrefix(word, "-") {
+		if flag == "" || name != flag || !strings.HasPrefix(word, "-") {
 			continue
 		}
 		if !joined || given == "" {

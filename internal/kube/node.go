@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,7 @@ type Node struct {
 	Name, UID           string
 	BootID, SystemUUID  string
 	Labels, Annotations map[string]string
+	Created             time.Time // on the API server's clock
 
 	Ready       bool
 	ReadyDetail string
@@ -36,6 +38,9 @@ type Node struct {
 
 	Kernel string
 	GPUs   int64
+	// SliceDriver is the GPU driver's version as its ResourceSlice tells it. A
+	// survey reads that only of a node that lacks the label.
+	SliceDriver string
 	// Conditions has those that are not the kubelet's, by type.
 	Conditions   map[string]Condition
 	HealthChecks []HealthCheck
@@ -71,13 +76,22 @@ type HealthCheck struct {
 type NodeWrites struct {
 	Labels, Annotations   map[string][]Write
 	Unschedulable, Taints []Write
+	Others                []Write // the status, and the rest of the spec
 }
 
 // Clique is the value of the node's clique label.
 func (n Node) Clique() string { return n.Labels[CliqueLabel] }
 
-// GPUDriver is the driver version that feature discovery reports.
-func (n Node) GPUDriver() string { return n.Labels[gpuDriverLabel] }
+// GPUDriver is the version of the node's GPU driver, if anything publishes it.
+func (n Node) GPUDriver() string { return cmp.Or(n.Labels[gpuDriverLabel], n.SliceDriver) }
+
+// SameVersion compares versions by number: a ResourceSlice spells 590.44.01 as 590.44.1.
+func SameVersion(a, b string) bool {
+	numbers := func(version string) string {
+		return strings.TrimRight(strings.Join(seq.Map(strings.Split(version, "."), func(n string) string { return strings.TrimLeft(n, "0") }), "."), ".")
+	}
+	return numbers(a) == numbers(b)
+}
 
 // Ref names the node.
 func (n Node) Ref() Ref { return Ref{Kind: KindNode, Name: n.Name} }

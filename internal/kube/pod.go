@@ -22,8 +22,14 @@ type Pod struct {
 
 	Containers, InitContainers []Container
 	Claims                     []PodClaim
-	RequestsGPU                bool
 	Placement                  Placement
+
+	// Resources names what it requests besides CPU, memory and storage, and the
+	// annotations by which some schedulers hand out parts of a GPU.
+	Resources    []string
+	RuntimeClass string
+	MountsGPU    bool // by a volume, or through CDI
+	HostAccess   bool // it is privileged, or shares the host's processes or files
 }
 
 // PodClaim is a claim that a pod uses, and the template that it came from.
@@ -78,6 +84,8 @@ func (p Pod) State() string {
 type Placement struct {
 	// Matches applies its node selector and its required node affinity.
 	Matches func(Node) bool
+	// Keys are the node labels that those two read.
+	Keys []string
 	// StaysInClique is true if its pod affinity keeps it in one clique.
 	StaysInClique bool
 }

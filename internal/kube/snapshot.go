@@ -15,6 +15,7 @@ import (
 type Snapshot struct {
 	Nodes       []Node  // the members
 	Pods        []Pod   // on the target
+	Elsewhere   []Pod   // the driver's on the other members, and those that serve all nodes
 	Slices      []Slice // the target's
 	Claims      []Claim
 	Templates   []Meta // ResourceClaimTemplates
@@ -63,9 +64,10 @@ type Meta struct {
 	Generation  int64
 	Created     time.Time
 	Terminating bool
-	Owner       Ref     // its controller, if any
-	OwnerAPI    string  // the API version of that
-	SpecWrites  []Write // by those who own a part of its spec
+	Owner       Ref    // its controller, if any
+	OwnerAPI    string // the API version of that
+	// SpecWrites and StatusWrites are by those who own a part of each.
+	SpecWrites, StatusWrites []Write
 }
 
 func (m *Meta) ref() *Ref { return &m.Ref }
@@ -85,8 +87,10 @@ const DomainDriver = "compute-domain.nvidia.com"
 // Slice is a ResourceSlice.
 type Slice struct {
 	Meta
-	Driver  string
-	Devices int
+	Node, Driver string
+	Devices      int
+	// GPUDriver is the version that its GPUs run under, if it has any.
+	GPUDriver string
 }
 
 // Claim is a ResourceClaim.
@@ -115,6 +119,7 @@ type Clique struct {
 type Entry struct {
 	Node, IP, Clique string
 	Status           string // empty with drivers that report none
+	Index            *int64 // its place in its clique; nil with drivers that report none
 }
 
 // Controller is a DaemonSet, Deployment, ReplicaSet, StatefulSet or Job.
@@ -123,6 +128,9 @@ type Controller struct {
 	Revision   string // that of a pod made from its current template
 	Placement  Placement
 	Containers []Container
+	// Selector finds a Deployment's pods, and Rolling is true while it has some to delete.
+	Selector string
+	Rolling  bool
 	// GivesUp is true for a Job that fails rather than replace a lost pod.
 	GivesUp bool
 }

@@ -17,7 +17,7 @@ type Survey struct {
 	Pods          map[string][]Pod    // by node
 	Claims        map[Ref]Claim
 	Domains       map[string]Domain // by UID
-	Controllers   []Controller      // the driver's, and the owners of an adopted workload
+	Controllers   []Controller      // those that serve all nodes, and the owners of an adopted workload
 	Budgets       []Budget
 }
 

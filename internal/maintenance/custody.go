@@ -3,6 +3,7 @@ package maintenance
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
@@ -49,12 +50,29 @@ func custody(n kube.Node) string {
 	return ""
 }
 
+// Repair is something that NVSentinel has been asked to do to a node.
+type Repair struct {
+	kube.Ref
+	Node    string
+	Created time.Time
+	Open    bool
+	// Signalled is true once its janitor has told the machine to act.
+	Signalled bool
+	// HandsOver is true if it gives the node to somebody else, for as long as they like.
+	HandsOver bool
+}
+
+// RepairOf finds a node's open repair.
+func (r Remediators) RepairOf(node string) (Repair, bool) {
+	return seq.First(r.Repairs, func(repair Repair) bool { return repair.Open && repair.Node == node })
+}
+
 // Held sorts out the nodes that a remediator has hold of. Those named in
 // needed block the work, and the rest are warned of.
 func (r Remediators) Held(nodes []kube.Node, needed ...string) (findings []api.Finding, warnings []api.Warning) {
 	for _, n := range nodes {
 		how := custody(n)
-		if repair, ok := r.Repairs[n.Name]; ok && how == "" {
+		if repair, ok := r.RepairOf(n.Name); ok && how == "" {
 			how = "is under repair, by " + repair.String()
 		}
 		switch state := n.Labels[stateLabel]; {

@@ -19,8 +19,7 @@ type Remediators struct {
 	Sentinel Sentinel
 	// HealthChecks counts the NodeHealthChecks of Medik8s.
 	HealthChecks int
-	// Repairs are NVSentinel's unfinished maintenance objects, by node.
-	Repairs map[string]kube.Ref
+	Repairs      []Repair
 	// Unread says why a product could not be looked for. It is then unknown,
 	// and never absent.
 	Unread map[Product]string

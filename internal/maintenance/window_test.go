@@ -136,7 +136,7 @@ func TestStateLabelAloneIsAWarning(t *testing.T) {
 }
 
 func TestNodeInARemediatorsHandsIsRefused(t *testing.T) {
-	found := maintenance.Remediators{Repairs: map[string]kube.Ref{"repaired": {Kind: "RebootNode", Name: "r"}}}
+	found := maintenance.Remediators{Repairs: []maintenance.Repair{{Ref: kube.Ref{Kind: "RebootNode", Name: "r"}, Node: "repaired", Open: true}}}
 	for _, n := range []kube.Node{
 		{Name: "quarantined", Annotations: map[string]string{"quarantineHealthEvent": `[{}]`}},
 		{Name: "validated", Annotations: map[string]string{"nvsentinel.nvidia.com/validation-session": "s"}},

@@ -14,7 +14,7 @@ import (
 
 // Inventory plans a run on each node of the inventory, from one reading of the
 // cluster. If that cannot be had, every plan says so.
-func Inventory(ctx context.Context, s *site.Site) []api.Plan {
+func Inventory(ctx context.Context, s *site.Site, windows []string) []api.Plan {
 	v, unread := lookAtAll(ctx, s, "", api.Holder{})
 	names := []string{""}
 	if v.inventory != nil {
@@ -25,7 +25,7 @@ func Inventory(ctx context.Context, s *site.Site) []api.Plan {
 		if unread != nil {
 			plans[i] = finding.JudgedPlan(api.Plan{Node: name}, s.Explain(unread))
 		} else {
-			plans[i] = v.planNode(step.Intent{Request: api.NodeRequest{Node: name}}).Plan
+			plans[i] = v.planNode(step.Intent{Request: api.NodeRequest{Node: name, Windows: windows}}).Plan
 		}
 	})
 	return plans

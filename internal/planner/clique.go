@@ -56,10 +56,10 @@ func (v view) planClique(intent step.CliqueIntent) (plan step.CliquePlan, _ erro
 	if len(plan.Recorded) > 0 {
 		return plan, nil
 	}
-	if err := finding.Stop(v.remediators.StopsReboots()...); err != nil {
+	if err := finding.Stop(v.Remediators.StopsReboots()...); err != nil {
 		return plan, err // for the whole campaign, and not for each tray
 	}
-	t := v.trays(intent.Holder, intent.Timeouts, seq.Set(intent.Shunned))
+	t := v.trays(intent.Holder, intent.Timeouts, intent.Windows, seq.Set(intent.Shunned))
 	if plan.Obstacles = t.obstacles(intent.Clique); len(plan.Obstacles) > 0 {
 		return plan, nil
 	}

@@ -19,7 +19,7 @@ const maxRacks = 2000
 // Fleet fixes a campaign's trays, from one reading of the cluster.
 func Fleet(ctx context.Context, s *site.Site, intent step.FleetIntent) (step.FleetPlan, error) {
 	v, err := lookAtAll(ctx, s, intent.Request.ClusterUID, intent.Holder)
-	if err := cmp.Or(err, finding.Stop(v.forbidden...)); err != nil {
+	if err := cmp.Or(err, finding.Stop(v.Forbidden...)); err != nil {
 		return step.FleetPlan{}, err
 	}
 	plan, err := v.planFleet(intent)
@@ -49,7 +49,7 @@ func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error
 	if err != nil {
 		return plan, err
 	}
-	plan.Plan = v.trays(intent.Holder, request.Timeouts, spared).plan(request, racks)
+	plan.Plan = v.trays(intent.Holder, request.Timeouts, request.Windows, spared).plan(request, racks)
 	if request.All {
 		plan.Plan.Warnings = append(plan.Plan.Warnings, f.strangers()...)
 	}
@@ -103,7 +103,7 @@ func (t trays) plan(request api.FleetRequest, racks []api.RackResult) api.FleetP
 func (t trays) lasting(d draft) []api.Finding {
 	node := t.Nodes[d.Subject.Node]
 	awaited := slices.ContainsFunc(t.reboots[node.Clique()], func(r gate.Reboot) bool {
-		return r.Node == node.Name && !r.Over(node) && (r.By(t.holder) || t.at.Before(r.BlocksUntil))
+		return r.Node == node.Name && !r.Over(node) && (r.By(t.holder) || t.At.Before(r.BlocksUntil))
 	})
 	return slices.DeleteFunc(d.Objections(gate.Lasting), func(f api.Finding) bool { return awaited && f.Reason == api.NodeNotReady })
 }

@@ -84,16 +84,22 @@ func (v view) specify(intent step.Intent) gate.Spec {
 	request := intent.Request
 	node, exists := v.Nodes[request.Node]
 	spec := gate.Spec{
-		Holder: intent.Holder, ClusterUID: v.identity.UID, Until: request.Until,
-		SharedUUID: v.uuids[bmc.NormalUUID(node.SystemUUID)] > 1 || request.Loan != nil && request.Loan.SharedUUID,
+		Holder: intent.Holder, ClusterUID: v.identity.UID, Until: request.Until, Windows: request.Windows,
+		SharedUUID: v.uuids[kube.NormalUUID(node.SystemUUID)] > 1 || request.Loan != nil && request.Loan.SharedUUID,
 		Subject: judge.Subject{
-			Node: request.Node, Clique: node.Clique(), Test: judge.CurrentTest(), Timeouts: request.Timeouts.Or(site.Timeouts(v.config)),
+			Node: request.Node, Clique: node.Clique(), Timeouts: request.Timeouts.Or(site.Timeouts(v.config)),
 			Automatic: v.config.AutomaticManagers, HostDigest: v.config.HostContract.Digest,
 		},
 	}
 	subject := &spec.Subject
 	if exists {
 		subject.Members = v.Members(request)
+	}
+	if !intent.RebootOnly {
+		subject.Test, subject.GPUDriver = judge.CurrentTest(), node.GPUDriver()
+	}
+	if !kube.Placeholder(node.SystemUUID) {
+		subject.SystemUUID = node.SystemUUID
 	}
 	if exists && !intent.RebootOnly {
 		subject.Driver, _ = judge.ReadInstall(v.Survey, node) // a guard says what is wrong with it
@@ -116,8 +122,8 @@ func (v view) specify(intent step.Intent) gate.Spec {
 // protect settles a run's window, and warns of what may act in spite of it.
 func (v view) protect(spec gate.Spec) (maintenance.Protection, []api.Warning) {
 	members := v.Pick(spec.Subject.Members)
-	p := protection(v.config, v.remediators, members)
-	warnings := v.remediators.Unprotected(p.Marks, members)
+	p := protection(v.config, v.Remediators, members)
+	warnings := v.Remediators.Unprotected(p.Marks, members)
 	if spec.RebootOnly() || !p.Needed() {
 		p.Marks = nil
 	} else if v.config.Maintenance.Skip {

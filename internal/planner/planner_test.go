@@ -44,12 +44,12 @@ func twoRacks(t *testing.T) *fixture {
 	listed, err := inventory.Load(path)
 	require.NoError(t, err)
 	f := &fixture{view: view{
-		at: now, config: config.Defaults(), inventory: listed, locks: map[string]gate.Lock{}, reboots: map[string][]gate.Reboot{},
+		config: config.Defaults(), inventory: listed, locks: map[string]gate.Lock{}, reboots: map[string][]gate.Reboot{},
 		mayNotMark: func() []api.Finding { return nil },
-		Survey: kube.Survey{
+		Reading: gate.Reading{At: now, Survey: kube.Survey{
 			ServesDomains: true, Nodes: map[string]kube.Node{}, Cliques: map[string][]string{}, Pods: map[string][]kube.Pod{},
 			Controllers: []kube.Controller{{Meta: kube.Meta{Ref: kube.Ref{Kind: kube.KindDeployment}}, Containers: []kube.Container{{Name: "compute-domain"}}}},
-		},
+		}},
 	}}
 	f.identify = func(m bmc.Machine) (api.BMC, []api.Finding) {
 		f.mu.Lock()
@@ -79,7 +79,7 @@ func (f *fixture) edit(name string, edit func(*kube.Node)) {
 }
 
 func (f *fixture) occupy(name string) {
-	f.Pods[name] = append(f.Pods[name], kube.Pod{RequestsGPU: true})
+	f.Pods[name] = append(f.Pods[name], kube.Pod{Resources: []string{"nvidia.com/gpu"}})
 }
 
 func down(n *kube.Node) { n.Ready = false }
@@ -118,7 +118,7 @@ func TestWindowIsPlannedOnlyWhereARemediatorIs(t *testing.T) {
 	f, intent := twoRacks(t), step.Intent{Request: api.NodeRequest{Node: "a1"}}
 	assert.Zero(t, f.planNode(intent).Spec.Protection)
 
-	f.remediators.HealthChecks = 1
+	f.Remediators.HealthChecks = 1
 	f.mayNotMark = func() []api.Finding { return finding.One(api.Forbidden, "", "no patch") }
 	got := f.planNode(intent)
 	assert.NotEmpty(t, got.Spec.Protection.Marks)
@@ -189,5 +189,18 @@ func TestTurnInAClique(t *testing.T) {
 			got += fmt.Sprint(", refused ", trayStates(api.RackResult{Trays: plan.Refused}))
 		}
 		assert.Equal(t, want, got)
+	}
+}
+
+func TestCampaignSetsAsideOnlyTheTrayOnAnotherDriver(t *testing.T) {
+	for _, odd := range []string{"a1", "a3"} {
+		f := twoRacks(t)
+		for name, n := range f.Nodes {
+			n.Labels["nvidia.com/cuda.driver-version.full"] = map[bool]string{false: "580.95.05", true: "590.44.01"}[name == odd]
+		}
+		got, err := f.planFleet(step.FleetIntent{Request: api.FleetRequest{All: true}})
+		require.NoError(t, err)
+		refused := seq.Filter(trayStates(got.Plan.Racks...), func(state string) bool { return !strings.HasSuffix(state, "planned") })
+		assert.Equal(t, []string{odd + " done driver_mismatch"}, refused)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,7 +23,6 @@ import (
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/kube"
-	"github.com/rejoin/rejoin/internal/maintenance"
 	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/internal/site"
 	"github.com/rejoin/rejoin/internal/step"
@@ -32,18 +30,15 @@ import (
 
 // A view is one reading of all that plans are made from.
 type view struct {
-	kube.Survey
-	at          time.Time
-	config      *config.Config
-	identity    api.Cluster
-	apis        cluster.APIs
-	inventory   *inventory.Inventory
-	locks       map[string]gate.Lock     // by clique; none of a holder that is dead
-	reboots     map[string][]gate.Reboot // by clique
-	uuids       map[string]int           // how many nodes report each
-	owners      []kube.Ref               // of an adopted workload's pod, upwards
-	remediators maintenance.Remediators
-	forbidden   []api.Finding
+	gate.Reading // of what is the same for every node
+	config       *config.Config
+	identity     api.Cluster
+	apis         cluster.APIs
+	inventory    *inventory.Inventory
+	locks        map[string]gate.Lock     // by clique; none of a holder that is dead
+	reboots      map[string][]gate.Reboot // by clique
+	uuids        map[string]int           // how many nodes report each
+	owners       []kube.Ref               // of an adopted workload's pod, upwards
 
 	// These are asked only where a plan needs them.
 	mayNotMark func() []api.Finding
@@ -68,8 +63,8 @@ func look(ctx context.Context, s *site.Site, in scope) (view, error) {
 	if in.uses == 0 || err != nil && !apierrors.IsForbidden(err) {
 		return v, err
 	}
-	if v.forbidden = missingRights(ctx, s, in.uses); err != nil {
-		return v, cmp.Or(finding.Stop(v.forbidden...), err)
+	if v.Forbidden = missingRights(ctx, s, in.uses); err != nil {
+		return v, cmp.Or(finding.Stop(v.Forbidden...), err)
 	}
 	return v, nil
 }
@@ -82,7 +77,7 @@ func lookAtAll(ctx context.Context, s *site.Site, clusterUID string, holder api.
 }
 
 func read(ctx context.Context, s *site.Site, in scope) (v view, err error) {
-	v.config, v.at, v.uuids = s.Config, time.Now(), map[string]int{}
+	v.config, v.uuids = s.Config, map[string]int{}
 	v.mayNotMark = sync.OnceValue(func() []api.Finding { return mayNotMark(ctx, s) })
 	v.identify = func(m bmc.Machine) (api.BMC, []api.Finding) {
 		_, proof, refusal := s.Identify(ctx, m)
@@ -97,14 +92,16 @@ func read(ctx context.Context, s *site.Site, in scope) (v view, err error) {
 	if v.apis, err = s.Cluster.Discover(ctx); err != nil {
 		return v, err
 	}
-	if v.Survey, err = in.survey(); err != nil {
+	survey, err := in.survey()
+	if err != nil {
 		return v, err
 	}
+	v.Reading = s.Reading(ctx, survey, in.holder)
 	for _, n := range v.Nodes {
-		v.uuids[bmc.NormalUUID(n.SystemUUID)]++
+		v.uuids[kube.NormalUUID(n.SystemUUID)]++
 	}
 	if !in.unguarded {
-		if v.remediators, err = s.Cluster.Remediators(ctx); err != nil {
+		if v.Remediators, err = s.Cluster.Remediators(ctx); err != nil {
 			return v, err
 		}
 	}
@@ -119,7 +116,7 @@ func (v *view) readRivals(ctx context.Context, s *site.Site, in scope) error {
 	reboots, err := s.Writer.Reboots(ctx, in.clique)
 	v.locks, v.reboots = map[string]gate.Lock{}, map[string][]gate.Reboot{}
 	for _, lock := range locks {
-		matters := (in.clique == "" || lock.Clique == in.clique) && lock.Holder != in.holder && !lock.Expired(v.at)
+		matters := (in.clique == "" || lock.Clique == in.clique) && lock.Holder != in.holder && !lock.Expired(v.At)
 		if matters && !s.Dead(ctx)(lock.Holder) {
 			v.locks[lock.Clique] = lock
 		}
@@ -132,11 +129,10 @@ func (v *view) readRivals(ctx context.Context, s *site.Site, in scope) error {
 
 // caseOf puts a run before the guards.
 func (v view) caseOf(spec gate.Spec) *gate.Case {
+	c := &gate.Case{Spec: spec, Reading: v.Reading}
 	entry, listed := v.inventory.Lookup(spec.Subject.Node)
-	c := &gate.Case{Spec: spec, Reading: gate.Reading{
-		Survey: v.Survey, At: v.at, OwnNode: v.config.NodeName, Remediators: v.remediators, Listed: listed, OutsideNVLink: entry.OutsideNVLink,
-		Lock: v.locks[spec.Subject.Clique], Reboots: v.reboots[spec.Subject.Clique], Forbidden: v.forbidden,
-	}}
+	c.Listed, c.OutsideNVLink = listed, entry.OutsideNVLink
+	c.Lock, c.Reboots = v.locks[spec.Subject.Clique], v.reboots[spec.Subject.Clique]
 	if len(spec.Protection.Marks) > 0 {
 		c.Forbidden = slices.Concat(c.Forbidden, v.mayNotMark())
 	}

@@ -1,13 +1,17 @@
 package reboot
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/cluster"
+	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/site"
 )
@@ -25,16 +29,38 @@ type lastLook struct {
 	staleAt time.Time
 }
 
-// lastLook takes the slow readings first, so that they leave the others fresh.
-func (r Request) lastLook(ctx context.Context) (*lastLook, error) {
-	look := &lastLook{Case: gate.Case{Spec: r.Spec, Reading: gate.Reading{OwnNode: r.Site.Config.NodeName, Due: &gate.Due{BootID: r.BootID}}}}
-	for _, read := range []func(context.Context, *lastLook) error{r.askBMC, r.prolong, r.readRemediators, r.readCluster, r.readRun} {
+// prepare does all that may be slow, so that it leaves the last look fresh.
+func (r Request) prepare(ctx context.Context) (*lastLook, error) {
+	look := &lastLook{Case: gate.Case{Spec: r.Spec, Reading: gate.Reading{Due: &gate.Due{BootID: r.BootID}}}}
+	if err := r.askBMC(ctx, look); err != nil {
+		return nil, err
+	}
+	return look, r.awaitHeartbeats(ctx, look)
+}
+
+// doomed reports whether a guard is sure to object.
+func (look *lastLook) doomed() bool { return look.system == nil || len(look.Due.Silent) > 0 }
+
+// judge reads all else afresh, and returns what the guards have against the reset.
+func (r Request) judge(ctx context.Context, look *lastLook) error {
+	if err := r.awaitHeartbeats(ctx, look); err != nil {
+		return err
+	}
+	look.staleAt = slices.MinFunc([]time.Time{time.Now().Round(0).Add(fresh), r.Spec.Until}, time.Time.Compare)
+	for _, read := range []func(context.Context, *lastLook) error{r.prolong, r.readRemediators, r.readCluster, r.readRun} {
 		if err := read(ctx, look); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	look.At = time.Now()
-	return look, nil
+	return cmp.Or(ctx.Err(), finding.Stop(look.Objections(gate.All)...))
+}
+
+func (r Request) awaitHeartbeats(ctx context.Context, look *lastLook) (err error) {
+	if !look.doomed() {
+		look.Due.Silent, err = r.Site.Silent(ctx, r.Spec.Subject.Members)
+	}
+	return err
 }
 
 func (r Request) askBMC(ctx context.Context, look *lastLook) error {
@@ -73,10 +99,12 @@ func (r Request) prolong(ctx context.Context, look *lastLook) (err error) {
 	return err
 }
 
-// readRemediators reads those that the plan found. A breaker is evaluated late.
+// readRemediators reads all of them only where the plan found one.
 func (r Request) readRemediators(ctx context.Context, look *lastLook) (err error) {
 	if !r.Spec.Protection.Idle() {
 		look.Remediators, err = r.Site.Cluster.Remediators(ctx)
+	} else if look.Remediators.Repairs, err = r.Site.Cluster.Repairs(ctx); apierrors.IsForbidden(err) {
+		return nil // the plan has warned of it
 	}
 	return err
 }
@@ -89,8 +117,9 @@ func (r Request) readCluster(ctx context.Context, look *lastLook) error {
 	}
 	// An entry of our own is an earlier attempt's, and the claim will find it.
 	look.Reboots = slices.DeleteFunc(reboots, func(e gate.Reboot) bool { return e.Node == subject.Node && e.By(r.Spec.Holder) })
-	look.Survey, err = r.Site.Cluster.SurveyMembers(ctx, subject, r.Spec.Exemption)
-	look.staleAt = time.Now().Round(0).Add(fresh)
+	survey, err := r.Site.Cluster.SurveyMembers(ctx, subject, r.Spec.Exemption)
+	now := r.Site.Reading(ctx, survey, r.Spec.Holder)
+	look.Survey, look.OwnNode, look.GPUResources, look.Covered = survey, now.OwnNode, now.GPUResources, now.Covered
 	if pod, found := look.Claimant(subject.Node, subject.Domain); found && r.Spec.Adopts() {
 		_, err = r.Site.Cluster.Owners(ctx, pod, &look.Survey)
 	}

@@ -1,7 +1,8 @@
 // Package reboot sends a run's one reset.
 //
-// It takes a last look, puts that before every guard of package gate, writes
-// the reboot record, and only then sends. Run again, at any moment and on any
+// Once the connection to the BMC is open it takes a last look, puts that before
+// every guard of package gate, writes the reboot record, and only then sends.
+// Run again, at any moment and on any
 // worker, it sends nothing and returns what the record says.
 package reboot
 
@@ -57,7 +58,7 @@ func (r Request) Send(ctx context.Context) (receipt step.Receipt, err error) {
 		}
 	}
 	if err == nil && r.Tracker != nil {
-		receipt.Ledger = new(r.Tracker.Requested(receipt.At))
+		receipt.Ledger = new(r.Tracker.Requested(receipt.At, receipt.Reset.Task))
 	}
 	return receipt, err
 }
@@ -68,15 +69,31 @@ func (r Request) sendOnce(ctx context.Context) (step.Receipt, error) {
 	} else if found {
 		return r.adopt(earlier)
 	}
-	look, err := r.lastLook(ctx)
-	if err := cmp.Or(err, ctx.Err()); err != nil {
+	look, err := r.prepare(ctx)
+	if err == nil && look.doomed() {
+		err = r.judge(ctx, look)
+	}
+	if err != nil {
 		return step.Receipt{}, err
 	}
-	if err := finding.Stop(look.Objections(gate.All)...); err != nil {
-		return step.Receipt{}, err
-	}
+
 	// From the claim on it runs to its end even if it is cancelled, so that the record gets the answer.
-	return r.recordAndSend(context.WithoutCancel(ctx), look)
+	lasting := context.WithoutCancel(ctx)
+	var entry gate.Reboot
+	receipt := step.Receipt{BMC: look.proof}
+	reply := r.Site.BMC.Reset(lasting, look.system, func() (err error) {
+		if err = r.judge(ctx, look); err == nil {
+			entry, err = r.claim(lasting, look.staleAt)
+		}
+		receipt.At = time.Now().Round(0)
+		return err
+	})
+	if rival, lost := errors.AsType[lostTo](reply.Withheld); lost {
+		return r.adopt(gate.Reboot(rival))
+	} else if reply.Withheld != nil {
+		return step.Receipt{}, reply.Withheld
+	}
+	return r.conclude(lasting, entry, receipt, reply)
 }
 
 // adopt takes up a reboot that this run has asked for already.
@@ -84,63 +101,82 @@ func (r Request) adopt(earlier gate.Reboot) (step.Receipt, error) {
 	if !earlier.By(r.Spec.Holder) {
 		return step.Receipt{}, finding.Stop(earlier.Excludes())
 	}
-	if earlier.BootID != r.BootID || earlier.Closed {
+	if earlier.BootID != r.BootID || earlier.Closed || r.Ledger != nil && r.Ledger.Baseline.At.After(earlier.At) {
 		return step.Receipt{}, finding.Stop(gate.AlreadyRebooted(earlier.Node, earlier.At))
 	}
 	return step.Receipt{At: earlier.At, Reset: earlier.Reset}, nil
 }
 
-// recordAndSend is the point of no return.
-func (r Request) recordAndSend(ctx context.Context, look *lastLook) (step.Receipt, error) {
-	spec, writer, now := r.Spec, r.Site.Writer, time.Now().Round(0)
+// lostTo is the entry that was in the record before ours.
+type lostTo gate.Reboot
+
+func (e lostTo) Error() string { return gate.Reboot(e).Excludes().Message }
+
+// claim is the point of no return.
+func (r Request) claim(ctx context.Context, staleAt time.Time) (gate.Reboot, error) {
+	spec, now := r.Spec, time.Now().Round(0)
 	blocksUntil := now.Add(spec.Subject.Timeouts.Of(api.RebootConfirmed))
 	entry := gate.Reboot{
 		Node: spec.Subject.Node, Clique: spec.Subject.Clique, Holder: spec.Holder, BootID: r.BootID, At: now, Reset: notAnswered,
 		BlocksUntil: blocksUntil, KeepUntil: slices.MaxFunc([]time.Time{blocksUntil, spec.Until}, time.Time.Compare),
 	}
-	withdraw := func(ctx context.Context) error { return writer.Withdraw(ctx, entry) }
-
-	claiming, cancel := context.WithDeadline(ctx, look.staleAt)
+	claiming, cancel := context.WithDeadline(ctx, staleAt)
 	defer cancel()
-	rival, won, err := writer.Claim(claiming, entry)
-	if err == nil && won && time.Now().After(look.staleAt) {
-		err = errStale
+	rival, won, err := r.Site.Writer.Claim(claiming, entry)
+	switch {
+	case err == nil && !won:
+		return gate.Reboot{}, lostTo(rival)
+	case err != nil || time.Now().After(staleAt):
+		r.withdraw(ctx, entry) // the write may have landed, and only we know that nothing followed it
+		return gate.Reboot{}, cmp.Or(err, error(errStale))
 	}
-	if err != nil {
-		r.record(ctx, withdraw) // the write may have landed, and only we know that nothing followed it
-		return step.Receipt{}, err
-	}
-	if !won {
-		return r.adopt(rival)
-	}
+	return entry, nil
+}
 
-	receipt := step.Receipt{At: time.Now().Round(0), BMC: look.proof}
-	reply := r.Site.BMC.Reset(ctx, look.system, func() error {
-		if !spec.Until.IsZero() && time.Now().After(spec.Until) {
-			return &bmc.Error{Kind: bmc.Unreachable, Message: "the reboot request was not sent: the time for it had passed", Fix: "start a new run"}
-		}
-		return nil
-	})
-	if reply.Withheld != nil {
-		reply.Err, _ = errors.AsType[*bmc.Error](reply.Withheld)
-	}
-	receipt.Reset = api.Reset{Outcome: api.ResetOutcome(reply.Outcome), Detail: reply.Detail}
+// conclude records what became of a request. The entry is zero if it never got as far as its claim.
+func (r Request) conclude(ctx context.Context, entry gate.Reboot, receipt step.Receipt, reply bmc.Reply) (step.Receipt, error) {
+	receipt.Reset = api.Reset{Outcome: api.ResetOutcome(reply.Outcome), Detail: reply.Detail, Task: reply.Task}
 	r.Sent(reply.Outcome)
 	if reply.Outcome == bmc.NotSent || reply.Outcome == bmc.Rejected {
-		r.record(ctx, withdraw)
+		r.withdraw(ctx, entry)
 	} else {
 		r.record(ctx, func(ctx context.Context) error {
-			return writer.Amend(ctx, entry.Node, spec.Holder, func(e *gate.Reboot) { e.At, e.Reset = receipt.At, receipt.Reset })
+			return r.Site.Writer.Amend(ctx, entry.Node, entry.Holder, func(e *gate.Reboot) { e.At, e.Reset = receipt.At, receipt.Reset })
 		})
 	}
 	if reply.Err == nil {
-		return receipt, nil
+		return receipt, r.heedTask(ctx, reply)
 	}
 	failure := r.Site.Explain(reply.Err)[0]
 	if reply.Outcome == bmc.Unknown {
-		failure.Message += fmt.Sprintf("; it may have rebooted %s first, so the clique is blocked until that node is Ready under a new boot ID, or until %s", entry.Node, phrase.Time(blocksUntil))
+		failure.Message += fmt.Sprintf("; it may have rebooted %s first, so the clique is blocked until that node is Ready under a new boot ID, or until %s", entry.Node, phrase.Time(entry.BlocksUntil))
 	}
 	return step.Receipt{}, finding.Stop(failure)
+}
+
+// heedTask passes on a task that has failed at once. The reboot alone has no
+// tracker to follow the task, so it asks once.
+func (r Request) heedTask(ctx context.Context, reply bmc.Reply) error {
+	node, failure := r.Spec.Subject.Node, reply.TaskFailure
+	if r.Tracker == nil && failure == "" && reply.Task != "" {
+		task, _ := r.Site.Task(ctx, node, reply.Task) // the request stands as accepted unless the BMC says otherwise
+		failure = task.Failure
+	}
+	switch {
+	case failure == "":
+	case r.Tracker != nil:
+		r.Tracker.TaskFailed(failure)
+	default:
+		return finding.Stopf(api.BMCRejected, "see the BMC's event log; the request is never sent twice",
+			"the BMC of %s accepted the request, and then said that the task had failed: %s", node, failure)
+	}
+	return nil
+}
+
+func (r Request) withdraw(ctx context.Context, entry gate.Reboot) {
+	if entry.Node != "" {
+		r.record(ctx, func(ctx context.Context) error { return r.Site.Writer.Withdraw(ctx, entry) })
+	}
 }
 
 // record brings the reboot record up to date if it can. If not, the entry goes

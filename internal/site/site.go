@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"go.temporal.io/sdk/client"
 
@@ -17,8 +18,10 @@ import (
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/footprint"
+	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/hostqual"
 	"github.com/rejoin/rejoin/internal/inventory"
+	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/maintenance"
 	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/internal/state"
@@ -36,6 +39,8 @@ type Site struct {
 	Temporal   client.Client
 	State      *state.Dir
 	Searchable bool
+
+	heartbeats heartbeats
 
 	mu        sync.Mutex
 	nodes     *inventory.Inventory
@@ -90,6 +95,36 @@ func (s *Site) Identify(ctx context.Context, m bmc.Machine) (*bmc.System, api.BM
 		Method: system.Method, Address: system.Address, System: system.ID, UUID: system.UUID, Serial: system.Serial, Proof: system.Proof,
 		ResetType: system.ResetType, ResetTypeChecked: system.ResetTypeChecked, Insecure: system.Insecure,
 	}, nil
+}
+
+// Task asks a node's BMC how a reset goes on. It needs nothing of the cluster.
+func (s *Site) Task(ctx context.Context, node, path string) (bmc.Task, error) {
+	nodes, err := s.Inventory()
+	if err != nil {
+		return bmc.Task{}, err
+	}
+	entry, listed := nodes.Lookup(node)
+	if !listed {
+		return bmc.Task{}, fmt.Errorf("%s has left the inventory", node)
+	}
+	return s.BMC.Task(ctx, bmc.Machine{Entry: entry, Node: node, Trusted: true}, path)
+}
+
+// Reading begins what the guards are asked about: a survey, and what the site adds to it.
+func (s *Site) Reading(ctx context.Context, survey kube.Survey, own api.Holder) gate.Reading {
+	r := gate.Reading{Survey: survey, At: time.Now(), OwnNode: s.Config.NodeName, GPUResources: s.Config.GPUResources, Covered: map[string][]api.Holder{}}
+	alive := map[api.Holder]bool{}
+	for name, n := range survey.Nodes {
+		for _, holder := range footprint.Holders(n) {
+			if _, asked := alive[holder]; !asked {
+				alive[holder] = holder.Token == own.Token || !s.Dead(ctx)(holder)
+			}
+			if alive[holder] {
+				r.Covered[name] = append(r.Covered[name], holder)
+			}
+		}
+	}
+	return r
 }
 
 // Marks are those that a configuration gives every window.

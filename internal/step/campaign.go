@@ -29,6 +29,7 @@ type CliqueIntent struct {
 	Until      time.Time    `json:"until"`
 	Timeouts   api.Timeouts `json:"timeouts"`
 	Clique     string       `json:"clique"`
+	Windows    []string     `json:"windows,omitempty"`
 	// Trays are those still to test, and Shunned the nodes to keep out of the probe.
 	Trays   []string           `json:"trays"`
 	Shunned api.Packed[string] `json:"shunned,omitempty"`

@@ -14,7 +14,6 @@ import (
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
-	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/site"
 )
 
@@ -41,6 +40,9 @@ type Tracker struct {
 	// origin is the last observation of the ledger that the tracker started
 	// from, and zero until there is a baseline. It has watched since opened.
 	origin, opened time.Time
+
+	// testified is the testimony that the reboot record is known to hold. Only the watching goroutine uses it.
+	testified judge.Fingerprint
 }
 
 // A sight is what a tracker knows at one moment.
@@ -92,11 +94,11 @@ func (t *Tracker) learn(known judge.Ledger) {
 	}
 }
 
-// Requested starts the reboot's clock.
-func (t *Tracker) Requested(at time.Time) judge.Ledger {
+// Requested starts the reboot's clock. Task is where its BMC tells how it goes on, if anywhere.
+func (t *Tracker) Requested(at time.Time, task string) judge.Ledger {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.sight.ledger.RequestedAt = at
+	t.sight.ledger.RequestedAt, t.sight.ledger.Task.Path = at, task
 	return t.sight.ledger
 }
 
@@ -128,6 +130,7 @@ func (t *Tracker) await(ctx context.Context, deadline time.Time, done func(sight
 
 // follow watches until ctx ends.
 func (t *Tracker) follow(ctx context.Context) {
+	go t.followTask(ctx)
 	for {
 		err := t.watch(ctx)
 		t.lose(err)
@@ -163,22 +166,6 @@ func (t *Tracker) watch(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// consultRecord learns what the history may not know. A run whose probe has
-// been removed must not blame the node for that. And if a worker died with the
-// request on its way, the reboot's deadline has been running since.
-func (t *Tracker) consultRecord(ctx context.Context) error {
-	reboot, found, err := t.source.recorded(ctx, t.spec)
-	if reboot.Closed {
-		return finding.Stop(gate.AlreadyRebooted(reboot.Node, reboot.At))
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if l := &t.sight.ledger; found && l.RequestedAt.IsZero() && l.Baseline.BootID == reboot.BootID {
-		l.RequestedAt = reboot.At
-	}
-	return err
-}
-
 func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 	t.mu.Lock()
 	was, origin := t.sight, t.origin
@@ -194,6 +181,7 @@ func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 		if next.ledger, err = t.observe(ctx, was, view); err != nil {
 			return err
 		}
+		t.testify(ctx, next.ledger)
 	}
 
 	t.mu.Lock()
@@ -210,40 +198,6 @@ func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 	}
 	t.publish(next)
 	return nil
-}
-
-func (t *Tracker) observe(ctx context.Context, was sight, view cluster.View) (judge.Ledger, error) {
-	name := t.spec.Subject.Node
-	o := judge.Observation{Snapshot: view.Snapshot, At: view.At}
-	if was.blind != nil && view.At.Sub(was.ledger.SeenAt) > blink {
-		offset, err := t.source.ClockOffset(ctx, name)
-		if id := view.BootID(name); err != nil && id != "" && id != was.ledger.Baseline.BootID {
-			return judge.Ledger{}, err
-		}
-		o.Gap = &judge.Gap{Offset: offset}
-	}
-	next := was.ledger.Observe(o)
-	if !next.Irrevocable(was.ledger) {
-		return next, nil
-	}
-	return next, t.verify(ctx, view, next.Rebooted())
-}
-
-// verify reads afresh what a step that cannot be undone rests on: the boot ID
-// and, once that has changed, the state of the node and of its pods.
-func (t *Tracker) verify(ctx context.Context, view cluster.View, rebooted bool) error {
-	name := t.spec.Subject.Node
-	node, _, err := t.source.Node(ctx, name)
-	current := node.BootID == view.BootID(name)
-	if err == nil && current && rebooted {
-		var pods []kube.Pod
-		pods, err = t.source.Pods(ctx, name)
-		current = view.Shows(node, pods)
-	}
-	if err == nil && !current {
-		return errLagging
-	}
-	return err
 }
 
 // lose returns for how long the tracker has been blind.

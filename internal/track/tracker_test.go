@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
@@ -52,6 +53,7 @@ type fake struct {
 	watched, now kube.Node
 	broken       error
 	record       gate.Reboot
+	resetTask    bmc.Task
 }
 
 func (f *fake) set(change func()) {
@@ -60,8 +62,9 @@ func (f *fake) set(change func()) {
 	change()
 }
 
-func (f *fake) recorded(context.Context, gate.Spec) (gate.Reboot, bool, error) {
-	return f.record, f.record.Node != "", nil
+func (f *fake) recorded(context.Context, gate.Spec) (record gate.Reboot, found bool, _ error) {
+	f.set(func() { record = f.record })
+	return record, record.Node != "", nil
 }
 
 func (f *fake) observe(context.Context, judge.Subject) (func(time.Duration) cluster.View, error) {
@@ -79,8 +82,26 @@ func (f *fake) Node(context.Context, string) (n kube.Node, found bool, err error
 	return n, true, nil
 }
 
-func (*fake) Pods(context.Context, string) ([]kube.Pod, error)           { return nil, nil }
-func (*fake) ClockOffset(context.Context, string) (time.Duration, error) { return 0, nil }
+func (*fake) Pods(context.Context, string) ([]kube.Pod, error)     { return nil, nil }
+func (*fake) closing(context.Context, bool) (judge.Closing, error) { return judge.Closing{}, nil }
+
+func (*fake) Lease(context.Context, string) (kube.Lease, error) {
+	return kube.Lease{RenewedAt: time.Now(), WrittenAt: time.Now()}, nil
+}
+
+func (*fake) heartbeats(context.Context, []string, time.Time) (map[string]kube.Heartbeat, error) {
+	return map[string]kube.Heartbeat{"n1": {After: time.Now()}}, nil
+}
+
+func (f *fake) task(context.Context, string, string) (task bmc.Task, _ error) {
+	f.set(func() { task = f.resetTask })
+	return task, nil
+}
+
+func (f *fake) amend(_ context.Context, _ gate.Spec, change func(*gate.Reboot)) error {
+	f.set(func() { change(&f.record) })
+	return nil
+}
 
 func (*fake) explain(err error) []api.Finding {
 	return finding.One(api.ClusterUnreachable, "", "%v", err)
@@ -166,5 +187,27 @@ func TestEndOfARunEndsItsWaits(t *testing.T) {
 		time.AfterFunc(time.Second, func() { w.End("run") })
 		_, err := w.confirm(t)
 		assert.ErrorIs(t, err, ErrOver)
+	})
+}
+
+func TestTaskThatFailsLaterEndsTheWait(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		w.known.Task.Path = "/redfish/v1/TaskService/Tasks/1"
+		w.after(10*time.Second, func() { w.resetTask = bmc.Task{Over: true, Failure: "Exception"} })
+		got, err := w.confirm(t)
+		require.NoError(t, err)
+		assert.Equal(t, api.BMCRejected, got.Conclude(api.Report{}).Reason)
+		assert.Less(t, time.Since(w.known.RequestedAt), 30*time.Second)
+	})
+}
+
+func TestRecordKeepsWhatAResetTakesFromTheHistory(t *testing.T) {
+	inBubble(t, func(t *testing.T, w *watch) {
+		w.record = gate.Reboot{Node: "n1", BootID: "old", At: time.Now(), Against: judge.Testimony{Reboots: []string{"n2 booted unasked"}}}
+		got, err := w.confirm(t)
+		require.NoError(t, err)
+		assert.Equal(t, api.UnexpectedReboot, got.Conclude(api.Report{}).Reason)
+		synctest.Wait()
+		w.set(func() { assert.Contains(t, w.record.Against.Missed, api.RebootConfirmed) })
 	})
 }

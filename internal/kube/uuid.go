@@ -1,6 +1,7 @@
-package bmc
+package kube
 
 import (
+	"cmp"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -20,6 +21,16 @@ var placeholders = []string{
 // orders give the same key. RFC 4122's version bits are not required: a GB200
 // tray's UUID lacks them.
 func NormalUUID(uuid string) string {
+	if key := uuidKey(uuid); !slices.Contains(placeholders, key) {
+		return key
+	}
+	return ""
+}
+
+// Placeholder reports whether uuid is one that any number of machines report.
+func Placeholder(uuid string) bool { return slices.Contains(placeholders, uuidKey(uuid)) }
+
+func uuidKey(uuid string) string {
 	b, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(strings.TrimSpace(uuid), "{}"), "-", ""))
 	if err != nil || len(b) != 16 {
 		return ""
@@ -28,8 +39,10 @@ func NormalUUID(uuid string) string {
 	slices.Reverse(b[0:4])
 	slices.Reverse(b[4:6])
 	slices.Reverse(b[6:8])
-	if key := min(written, hex.EncodeToString(b)); !slices.Contains(placeholders, key) {
-		return key
-	}
-	return ""
+	return min(written, hex.EncodeToString(b))
+}
+
+// SameUUID reports whether two spellings are of one UUID.
+func SameUUID(a, b string) bool {
+	return cmp.Or(NormalUUID(a), strings.ToLower(a)) == cmp.Or(NormalUUID(b), strings.ToLower(b))
 }
