@@ -8,16 +8,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/internal/config"
-	"github.com/rejoin/rejoin/internal/inventory"
 )
 
 const (
 	maxOutputBytes = 4 << 10
+	// scannedBytes reaches back to the start of a secret that the quoted output begins in.
+	scannedBytes = 32 << 10
 	// outputGrace ends the wait for a background child that holds the output open.
 	outputGrace = time.Second
 )
@@ -90,59 +90,26 @@ func (d *Driver) runCommand(ctx context.Context, program string, m Machine, last
 	if errors.Is(context.Cause(ctx), timedOut) {
 		message, fix = fmt.Sprintf("%s %v", name, timedOut), "make it return once the reboot is requested, or raise reboot_command_timeout"
 	}
-	if said := output.text(d.passwordOf(m)); said != "" {
+	if said := output.text(d.commandSecrets(m, cmd.Args[1:])); said != "" {
 		message += "; its output: " + said
 	}
 	return failed(Unknown, &Error{CommandFailed, message, fix})
 }
 
-// secretVariables names the variables that hold our secrets, other nodes'
-// passwords included.
-func (d *Driver) secretVariables(m Machine) []string {
-	names := []string{
-		config.PasswordVariable, m.Entry.PasswordEnv, "REJOIN_WEBHOOK_URL",
-		"TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_GRPC_META_AUTHORIZATION", "TEMPORAL_CODEC_AUTH",
-	}
-	if inv, err := inventory.Load(d.cfg.Inventory); err == nil {
-		for _, e := range inv.Entries() {
-			names = append(names, e.PasswordEnv)
-		}
-	}
-	return names
-}
-
-func withoutVariables(environment, names []string) []string {
-	return slices.DeleteFunc(environment, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(names, name)
-	})
-}
-
-// passwordOf returns the password, if any, that a command could have read
-// from our files and printed.
-func (d *Driver) passwordOf(m Machine) string {
-	c, _ := d.credentialFor(m.Entry)
-	return c.password.Reveal()
-}
-
 // tail keeps the end of a command's output, where the error usually is.
-type tail struct {
-	kept []byte
-	cut  bool
-}
+type tail struct{ kept []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.kept = append(t.kept, p...)
-	if extra := len(t.kept) - maxOutputBytes; extra > 0 {
-		t.kept, t.cut = t.kept[extra:], true
-	}
+	t.kept = t.kept[max(0, len(t.kept)-scannedBytes):]
 	return len(p), nil
 }
 
-func (t *tail) text(password string) string {
-	text := redact(string(t.kept), password)
-	if t.cut { // perhaps in the middle of the password
-		text = "…" + text[min(len(password), len(text)):]
+func (t *tail) text(s secrets) string {
+	from := max(0, len(t.kept)-maxOutputBytes)
+	text := s.redact(string(t.kept), from)
+	if extra := max(0, len(text)-maxOutputBytes); from+extra > 0 {
+		text = "…" + text[extra:]
 	}
 	return printable(text)
 }

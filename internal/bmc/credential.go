@@ -60,7 +60,7 @@ func (c credential) id() credentialID { return sha256.Sum256([]byte(c.basic())) 
 
 // quote makes a BMC's text safe to print, even if it echoes our request.
 func (c credential) quote(text string) string {
-	return oneLine(redact(text, c.basic(), c.password.Reveal()))
+	return oneLine(secrets{certain: []string{c.basic(), c.password.Reveal()}}.redact(text, 0))
 }
 
 func (c credential) fix() string {

@@ -21,14 +21,3 @@ func printable(text string) string {
 		return r == ' ' || !unicode.IsPrint(r)
 	}), " ")
 }
-
-// redact hides secrets in a text. Do it before the text is cut short, or part
-// of one could remain.
-func redact(text string, secrets ...string) string {
-	for _, secret := range secrets {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	return text
-}

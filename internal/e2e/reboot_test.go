@@ -1,14 +1,18 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -171,6 +175,29 @@ func TestRebootCommandSucceedsThenFails(t *testing.T) {
 	assert.Equal(t, line+line, calls())
 	b.assertResets()
 	b.assertNothingLeft()
+}
+
+func TestFailingRebootCommandLeaksNoSecret(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, briskRack)
+	const token = "t0ken-of-the-pdu"
+	header := base64.StdEncoding.EncodeToString([]byte("svc:unknown-to-rejoin"))
+	b.config.Extra["reboot_command"] = []string{"sh", "reboot.sh", "{node}", token}
+	require.NoError(t, os.WriteFile(filepath.Join(b.dir, "reboot.sh"), []byte(`echo "$@"; echo "Authorization: Basic `+header+`"; echo outlet stuck; exit 1`), 0o600))
+	service := b.startService()
+
+	ran := b.startCertify().wait()
+	assert.Contains(t, ran.report().Message, b.Target().Name+" [redacted] Authorization: Basic [redacted] outlet stuck")
+	places := map[string]string{"the command's output": ran.stdout + ran.stderr, "the worker's log": service.stderr.String()}
+	run := execution{b.console(), ran.report().RunID}
+	history, err := proto.Marshal(run.history(run.id, ""))
+	require.NoError(t, err)
+	require.Contains(t, string(history), "outlet stuck", "payloads can be searched")
+	places["the history"] = string(history)
+	maps.Copy(places, filesIn(t, b.stateDir()))
+	for place, text := range places {
+		assert.False(t, strings.Contains(text, token) || strings.Contains(text, header), "%s holds a secret", place)
+	}
 }
 
 // stepOutput requires what NVIDIA's harness needs of a step, and returns its error_type.

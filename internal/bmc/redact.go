@@ -1,0 +1,151 @@
+package bmc
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const redacted = "[redacted]"
+
+// distinctive is the length from which a value is not part of other words by chance.
+const distinctive = 8
+
+// secrets are the values to hide in another program's text. What has the shape
+// of a credential is hidden too, whoever's it is.
+type secrets struct {
+	certain []string
+	// possible ones, if short, are hidden only as whole words.
+	possible []string
+}
+
+// redact returns text[from:] without its secrets. It reads the whole text, so
+// that no part remains of one that begins earlier.
+func (s secrets) redact(text string, from int) string {
+	hidden := make([]bool, len(text))
+	for _, found := range s.find(text) {
+		for i := found.start; i < found.end; i++ {
+			hidden[i] = true
+		}
+	}
+	var out strings.Builder
+	for i := from; i < len(text); i++ {
+		if !hidden[i] {
+			out.WriteByte(text[i])
+		} else if i == from || !hidden[i-1] {
+			out.WriteString(redacted)
+		}
+	}
+	return out.String()
+}
+
+type span struct{ start, end int }
+
+func (s secrets) find(text string) []span {
+	found := append(s.known(text), shaped(text)...)
+	for _, at := range base64Run.FindAllStringIndex(text, -1) {
+		if plain := decoded(text[at[0]:at[1]]); plain != "" && (userAndPassword.MatchString(plain) || len(s.known(plain)) > 0) {
+			found = append(found, span{at[0], at[1]})
+		}
+	}
+	return found
+}
+
+func (s secrets) known(text string) (found []span) {
+	for _, secret := range s.certain {
+		found = append(found, occurrences(text, secret, false)...)
+	}
+	for _, secret := range s.possible {
+		found = append(found, occurrences(text, secret, len(secret) < distinctive)...)
+	}
+	return found
+}
+
+func occurrences(text, secret string, asWord bool) (found []span) {
+	if secret == "" {
+		return nil
+	}
+	for _, spelling := range spellings(secret) {
+		for from := 0; ; {
+			i := strings.Index(text[from:], spelling)
+			if i < 0 {
+				break
+			}
+			at := span{from + i, from + i + len(spelling)}
+			before, _ := utf8.DecodeLastRuneInString(text[:at.start])
+			after, _ := utf8.DecodeRuneInString(text[at.end:])
+			if !asWord || !inWord(before) && !inWord(after) {
+				found = append(found, at)
+			}
+			from = at.start + 1
+		}
+	}
+	return found
+}
+
+func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// spellings are a secret as URLs, JSON, programs and a shell's trace write it.
+func spellings(secret string) []string {
+	if !strings.ContainsFunc(secret, func(r rune) bool { return r > unicode.MaxASCII || !inWord(r) }) {
+		return []string{secret}
+	}
+	inJSON, _ := json.Marshal(secret)
+	inside := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	return []string{
+		secret, url.QueryEscape(secret), url.PathEscape(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"),
+		inside(string(inJSON)), inside(strconv.Quote(secret)), strings.ReplaceAll(secret, "'", `'\''`),
+	}
+}
+
+const (
+	secretName  = `(?i:[\w.-]*(?:pass(?:word|wd|phrase)?|pwd?|secret|token|(?:api|access|private|secret)[_-]?key|credentials?|signature))`
+	secretValue = `(?:\\?"((?:\\[^"]|\\"[^\s,}]|[^"\\\n])+)|'([^'\n]+)|([^\s"'&]+))`
+	optionGap   = `(?:["'],\s*|["']?\s+|=)`
+)
+
+// shapes match a credential, which is their last group that is not empty.
+var shapes = []*regexp.Regexp{
+	regexp.MustCompile(`(?i)authorization[\\"']*\s*[:=][\s\[\\"']*(?:(?:basic|bearer|token|negotiate)\s+([^\s"'\\\],;]+)|([^\r\n]+))`),
+	regexp.MustCompile(`(?i)cookie[\\"']*:\s*([^\r\n]+)`),
+	regexp.MustCompile(`\b(?i:basic|bearer) +([A-Za-z][a-z]*[A-Z0-9_~+/=][\w.~+/=-]{3,}|[0-9][\w.~+/=-]{5,})`),
+	regexp.MustCompile(`://[^\s/:@]*:([^\s"']+)@|://([^\s/:@]+)@`),
+	regexp.MustCompile(`\b` + secretName + `[\\"']*[ \t]*[:=][ \t\[]*` + secretValue),
+	regexp.MustCompile(`(?:^|[\s"'])(?:-[Pp]|--?` + secretName + `)` + optionGap + secretValue),
+	regexp.MustCompile(`(?:^|[\s"'])-P([^\s"',]+)`),
+	regexp.MustCompile(`(?:^|[\s"'])(?:-u|--user)` + optionGap + `["']?[^\s:]+:([^\s"']+)`),
+	regexp.MustCompile(`\b(eyJ[\w-]+\.[\w-]+\.[\w-]*|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hvs\.|ya29\.|nvapi-|sk-|AKIA|ASIA)[\w.-]{16,})`),
+	regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`),
+}
+
+func shaped(text string) (found []span) {
+	for _, shape := range shapes {
+		for _, groups := range shape.FindAllStringSubmatchIndex(text, -1) {
+			last := len(groups) - 2
+			for groups[last] < 0 {
+				last -= 2
+			}
+			found = append(found, span{groups[last], groups[last+1]})
+		}
+	}
+	return found
+}
+
+var (
+	base64Run       = regexp.MustCompile(`[A-Za-z0-9+/]{6,}={0,2}`)
+	userAndPassword = regexp.MustCompile(`^[\w.@\\-]{2,}:[ -~]{3,}\n?$`)
+)
+
+// decoded is empty unless a run is the base64 of some text.
+func decoded(run string) string {
+	plain, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(run, "="))
+	if err != nil || !utf8.Valid(plain) {
+		return ""
+	}
+	return string(plain)
+}
