@@ -92,8 +92,22 @@ func (d demoted) With(fields []zapcore.Field) zapcore.Core {
 }
 
 func (d demoted) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !d.Enabled(e.Level) {
+		return checked
+	}
 	e.Level -= d.by
-	return d.Core.Check(e, checked)
+	return checked.AddCore(e, d)
+}
+
+// Write counts a routine error as a detail.
+func (d demoted) Write(e zapcore.Entry, fields []zapcore.Field) error {
+	if slices.ContainsFunc(fields, func(f zapcore.Field) bool { return routine(f.Interface) }) {
+		e.Level = zapcore.DebugLevel
+	}
+	if !d.Core.Enabled(e.Level) {
+		return nil
+	}
+	return d.Core.Write(e, fields)
 }
 
 // TemporalLogger adapts l for the Temporal SDK, and so for workflows and activities.
@@ -115,7 +129,7 @@ func (l sdkLogger) log(level zapcore.Level, msg string, keyvals []any) {
 }
 
 // routine recognises the server's word that a task has been cancelled, handed
-// over or outlived by its workflow, and a poll that the worker's own stop has
+// over or outlived by its workflow, and a request that the worker itself has
 // ended. All are part of an ordinary run.
 func routine(value any) bool {
 	err, ok := value.(error)

@@ -47,6 +47,7 @@ func TestLibrariesLogHereAndQuietly(t *testing.T) {
 	libraries := func(*zap.Logger) {
 		klog.Info("klog chatter")
 		klog.ErrorS(errors.New("gone"), "klog trouble")
+		klog.ErrorS(context.Canceled, "a request that was called off")
 		grpclog.Error("grpc trouble")
 		stdlog.Print("stdlib chatter")
 	}
@@ -55,7 +56,7 @@ func TestLibrariesLogHereAndQuietly(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(out, "\n"), out)
 
 	out = logged(t, "debug", libraries)
-	for _, want := range []string{"klog chatter", "grpc trouble", "stdlib chatter"} {
+	for _, want := range []string{"klog chatter", "called off", "grpc trouble", "stdlib chatter"} {
 		assert.Contains(t, out, want)
 	}
 }
