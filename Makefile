@@ -11,7 +11,7 @@ WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
 EXP_VERSION   := v0.0.0-20260611194520-c48552f49976
 APIDIFF       := $(TOOLS)/apidiff-$(EXP_VERSION)/apidiff
 
-.PHONY: apidiff bench build chaos check demo dist histories lint race test
+.PHONY: apidiff bench build chaos check demo dist histories lint race schedules test
 
 # bin/rejoin and bin/rejoin-lab.
 build:
@@ -82,10 +82,15 @@ $(RELEASED_API): | $(APIDIFF)
 bench: build
 	go run ./internal/bench $(ARGS)
 
-# Kills runs at random moments. It takes minutes, so CI leaves it out.
-KILLS ?= 200
-SEED  ?= 1
-chaos:
+# Plays generated schedules of faults, then kills runs at random moments. Both
+# take minutes, so CI leaves them out.
+SCHEDULES ?= 300
+KILLS     ?= 200
+SEED      ?= 1
+schedules:
+	go test -v -count=1 -timeout 0 ./internal/e2e -run '^TestSchedules$$' -schedules.count $(SCHEDULES) -schedules.seed $(SEED)
+
+chaos: schedules
 	go test -v -count=1 -timeout 35m ./internal/e2e -run '^TestChaos$$' -chaos.kills $(KILLS) -chaos.seed $(SEED)
 
 # Freezes what the binary of COMMIT leaves behind in the lab, in testdata folders

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"log/slog"
@@ -42,14 +43,26 @@ func (b *bench) stateDir() string { return filepath.Join(b.dir, lab.StateDir) }
 // console connects to the state folder's server. A command must be hosting it.
 func (b *bench) console() *console {
 	b.t.Helper()
+	c, err := b.dialConsole(b.ctx)
+	require.NoError(b.t, err)
+	return c
+}
+
+func (b *bench) dialConsole(ctx context.Context) (*console, error) {
 	var server struct{ Address string }
 	text, err := os.ReadFile(filepath.Join(b.stateDir(), "server.json"))
-	require.NoError(b.t, err)
-	require.NoError(b.t, json.Unmarshal(text, &server))
-	c, err := client.DialContext(b.ctx, client.Options{HostPort: server.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	require.NoError(b.t, err)
+	if err == nil {
+		err = json.Unmarshal(text, &server)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := client.DialContext(ctx, client.Options{HostPort: server.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	if err != nil {
+		return nil, err
+	}
 	b.t.Cleanup(c.Close)
-	return &console{c, b, server.Address}
+	return &console{c, b, server.Address}, nil
 }
 
 // execution finds the run that a command follows on the embedded server.
@@ -123,6 +136,12 @@ func (e execution) cancel() {
 	require.NoError(e.b.t, e.CancelWorkflow(e.b.ctx, e.id, ""))
 }
 
+// signal sends a signal with no input, as the UI does.
+func (e execution) signal(name string) {
+	e.b.t.Helper()
+	require.NoError(e.b.t, e.SignalWorkflow(e.b.ctx, e.id, "", name, nil))
+}
+
 // awaitCancellation waits until the workflow has passed a cancellation on to an activity.
 func (e execution) awaitCancellation() {
 	e.b.t.Helper()
@@ -139,23 +158,42 @@ type resetPoint struct {
 	event           int64
 }
 
-func (e execution) resetPoints() (points []resetPoint) {
-	runID := e.describe().GetWorkflowExecutionInfo().GetExecution().GetRunId()
-	for _, event := range e.history(e.id, runID).GetEvents() {
+func (e execution) resetPoints() []resetPoint {
+	e.b.t.Helper()
+	points, err := e.tryResetPoints(e.b.ctx)
+	require.NoError(e.b.t, err)
+	return points
+}
+
+func (e execution) tryResetPoints(ctx context.Context) (points []resetPoint, _ error) {
+	described, err := e.DescribeWorkflowExecution(ctx, e.id, "")
+	if err != nil {
+		return nil, err
+	}
+	runID := described.GetWorkflowExecutionInfo().GetExecution().GetRunId()
+	for events := e.GetWorkflowHistory(ctx, e.id, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		if err != nil {
+			return nil, err
+		}
 		if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil {
 			points = append(points, resetPoint{scheduled.GetActivityType().GetName(), runID, scheduled.GetWorkflowTaskCompletedEventId()})
 		}
 	}
-	return points
+	return points, nil
 }
 
 func (e execution) reset(to resetPoint) {
 	e.b.t.Helper()
-	_, err := e.ResetWorkflowExecution(e.b.ctx, &workflowservice.ResetWorkflowExecutionRequest{
+	require.NoError(e.b.t, e.tryReset(e.b.ctx, to))
+}
+
+func (e execution) tryReset(ctx context.Context, to resetPoint) error {
+	_, err := e.ResetWorkflowExecution(ctx, &workflowservice.ResetWorkflowExecutionRequest{
 		Namespace: "default", WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: e.id, RunId: to.runID},
 		WorkflowTaskFinishEventId: to.event, Reason: "test", RequestId: rand.Text(),
 	})
-	require.NoError(e.b.t, err)
+	return err
 }
 
 // resetBefore makes the run schedule an activity, and all after it, again.

@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -95,11 +96,14 @@ func (t *Tray) editTaints(ctx context.Context, actor Actor, edit func([]corev1.T
 	})
 }
 
+// ErrAbsent means that a tray lacks the pod or the domain that was to be acted on.
+var ErrAbsent = errors.New("nothing to act on")
+
 func (t *Tray) needPod(role Role) (*corev1.Pod, error) {
 	if pod := t.Pod(role); pod != nil {
 		return pod, nil
 	}
-	return nil, fmt.Errorf("%s has no pod of role %d", t.Name, role)
+	return nil, fmt.Errorf("%w: %s has no pod of role %d", ErrAbsent, t.Name, role)
 }
 
 // DeletePod deletes the tray's pod of that role. The API records no actor.
@@ -173,7 +177,7 @@ func (t *Tray) needDomain() (*Domain, error) {
 	if domain := t.Domain(); domain != nil {
 		return domain, nil
 	}
-	return nil, fmt.Errorf("%s is in no domain", t.Name)
+	return nil, fmt.Errorf("%w: %s is in no domain", ErrAbsent, t.Name)
 }
 
 // RebuildDomain replaces the tray's domain by a copy, under a new name if one

@@ -1,0 +1,28 @@
+package schedule
+
+import "slices"
+
+func (h *hearing) hearResets() {
+	for i, reset := range h.events.of(ResetArrived) {
+		switch {
+		case reset.Tray != h.Target:
+			h.find(UndeservedReset, "%s was reset, and the target is %s", reset.Tray, h.Target)
+		case i > 0:
+			h.find(UndeservedReset, "a second reset arrived")
+		default:
+			for _, e := range h.objections(reset) {
+				h.find(UndeservedReset, "%s, %s before the reset", e, lead(e, reset.At))
+			}
+		}
+	}
+}
+
+// objections lists what the last look before a reset could have known.
+func (h *hearing) objections(reset Event) history {
+	looked := latest(h.connection(reset.At).At, reset.At.Add(-LastLook))
+	known := h.events.before(looked)
+	// To Reset a cancelled workflow is to ask for its reboot again.
+	cancelled := known.of(Cancelled).where(func(e Event) bool { return !h.events.after(e.Sent).has(WorkflowReset) })
+	dead := h.events.downThrough(looked.Add(-h.Heartbeat-HeartbeatSlack), reset.At)
+	return slices.Concat(known.of(TenantArrived), cancelled, dead)
+}
