@@ -188,8 +188,7 @@ func TestCertifyNodeKeepsAnInterventionThatOnlyTheWatcherSaw(t *testing.T) {
 // In a rolling upgrade the preflight may be a newer worker's than the waits and the workflow.
 func TestCertifyNodeDoesNotPassACheckThatNobodyFollowed(t *testing.T) {
 	r := rehearse(t)
-	r.test = judge.CurrentTest()
-	r.test.Checks = append(r.test.Checks, "from_the_future")
+	r.test.Checks = []api.Stage{"from_the_future"}
 	report := r.certify(n1)
 
 	require.Equal(t, api.Error, report.Verdict)

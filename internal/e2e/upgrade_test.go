@@ -4,15 +4,21 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/rejoin/rejoin/internal/lab/scenario"
 )
 
-// One build starts a run and is killed. The other finishes it, from the same state folder.
+// One build starts a run and is killed. The other finishes it, from the same
+// state folder. An older one passes no reboot by checks that it lacks.
 func TestUpgradeAndRollBack(t *testing.T) {
-	type change struct{ name, from, to string }
+	type change struct {
+		name, from, to string
+		back           bool
+	}
 	var changes []change
 	for _, commit := range releases(t) {
 		released := releasedBinary(t, commit)
-		changes = append(changes, change{"from " + commit, released, binary(t)}, change{"back to " + commit, binary(t), released})
+		changes = append(changes, change{"from " + commit, released, binary(t), false}, change{"back to " + commit, binary(t), released, true})
 	}
 	t.Parallel()
 	for _, c := range changes {
@@ -28,7 +34,11 @@ func TestUpgradeAndRollBack(t *testing.T) {
 				b.program = c.to
 				got := b.certify()
 				assert.Equal(t, p.announcedRun(), got.RunID)
-				b.assertOutcome(got, passedOnce)
+				if c.back && m.name != formation.name {
+					b.assertOutcome(got, scenario.Outcome{Verdict: "error", Reason: "evidence_unavailable", AnyStages: true, Resets: 1})
+				} else {
+					b.assertOutcome(got, passedOnce)
+				}
 			})
 		}
 		t.Run(c.name+"/campaign", func(t *testing.T) {
@@ -42,8 +52,9 @@ func TestUpgradeAndRollBack(t *testing.T) {
 
 			b.program = c.to
 			got := b.qualify("--all")
-			assert.Equal(t, p.announcedRun()+" pass", got.RunID+" "+got.Verdict, got.Message)
-			got.assertFates(t, b.Trays, "pass", "pass", "pass")
+			assert.Equal(t, p.announcedRun(), got.RunID)
+			assert.Equal(t, !c.back, got.Success, got.Message)
+			got.assertFates(t, b.Trays, "pass", map[bool]string{false: "pass", true: "error evidence_unavailable"}[c.back], "pass")
 			b.assertResets(b.Trays...)
 			assertOneAtATime(t, b.Trays...)
 			b.assertNothingLeft()
