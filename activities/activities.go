@@ -42,6 +42,7 @@ func (s *Site) Register(ctx context.Context, r worker.ActivityRegistry) {
 	a.registerNode(r)
 	a.registerCampaign(r)
 	a.registerWindow(r)
+	serve(r, step.DescribeWorker, func(ctx context.Context, _ struct{}) (step.Worker, error) { return s.site.Describe(ctx), nil })
 }
 
 func serve[In, Out any](r worker.ActivityRegistry, name step.Activity[In, Out], do func(context.Context, In) (Out, error)) {

@@ -14,7 +14,8 @@ const (
 	PlanFleetWorkflow    = "PlanFleet"
 )
 
-// The signals that steer a campaign. None needs any input.
+// The signals that steer a campaign, or one of its racks. Any other run takes
+// CancelSignal too. None needs any input.
 const (
 	PauseSignal  = "pause"
 	ResumeSignal = "resume"

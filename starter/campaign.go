@@ -25,14 +25,27 @@ func (r *Run) IsCampaign() bool {
 	return r.Type == api.QualifyFleetWorkflow || r.Type == api.QualifyRackWorkflow
 }
 
-// Pause lets a campaign start no further tray. It needs no worker to be up.
+// Pause lets a campaign, or one of its racks, start no further tray. It needs no worker to be up.
 func (r *Run) Pause(ctx context.Context) error {
 	return r.client.temporal.SignalWorkflow(ctx, r.ID, "", api.PauseSignal, time.Now())
 }
 
-// Resume undoes [Run.Pause].
+// Resume undoes [Run.Pause]: for a campaign, that of each of its racks too.
 func (r *Run) Resume(ctx context.Context) error {
-	return r.client.temporal.SignalWorkflow(ctx, r.ID, "", api.ResumeSignal, time.Now())
+	c, now := r.client.temporal, time.Now()
+	if err := c.SignalWorkflow(ctx, r.ID, "", api.ResumeSignal, now); err != nil {
+		return err
+	}
+	// The campaign passes it on, but knows of no pause that a worker has yet to see.
+	described, err := c.DescribeWorkflowExecution(ctx, r.ID, "")
+	for _, child := range described.GetPendingChildren() {
+		if child.GetWorkflowTypeName() == api.QualifyRackWorkflow {
+			if err := c.SignalWorkflow(ctx, child.GetWorkflowId(), "", api.ResumeSignal, now); !results.Gone(err) && err != nil {
+				return err
+			}
+		}
+	}
+	return err
 }
 
 func (r *Run) campaign(ctx context.Context) (Result, error) {

@@ -3,6 +3,7 @@ package starter_test
 import (
 	"flag"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,8 @@ import (
 	"github.com/rejoin/rejoin/starter"
 )
 
+var reportless = regexp.MustCompile(`Plan|DescribeWorker`)
+
 var allHistories = flag.Bool("all-histories", false, "cut short every recorded history, which takes minutes, and not one of each kind")
 
 // A history that does not replay is an error, so no honest one may be taken for such.
@@ -34,7 +37,7 @@ func TestProgressAtEveryMomentOfAHistory(t *testing.T) {
 		files, err := filepath.Glob(filepath.Join(recordings, pattern+".json.gz"))
 		require.NoError(t, err)
 		require.NotEmpty(t, files, pattern)
-		for _, file := range slices.DeleteFunc(files, func(file string) bool { return strings.Contains(filepath.Base(file), "Plan") }) {
+		for _, file := range slices.DeleteFunc(files, func(file string) bool { return reportless.MatchString(filepath.Base(file)) }) {
 			t.Run(strings.TrimPrefix(file, recordings+"/"), func(t *testing.T) {
 				t.Parallel()
 				s := newServer(t)

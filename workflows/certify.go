@@ -11,6 +11,8 @@ import (
 // CertifyNode runs SDN20-02 on one node: it reboots a member of an idle compute
 // domain out of band, and sees whether the node rejoins unaided.
 func CertifyNode(ctx workflow.Context, request api.NodeRequest) (api.Report, error) {
+	ctx = cancelledBySignal(ctx)
+	passPausesOn(ctx, request)
 	t := newTrial(ctx, request, time.Hour)
 	err := t.follow(ctx,
 		phase{"preflight", t.preflight},
@@ -29,6 +31,7 @@ func CertifyNode(ctx workflow.Context, request api.NodeRequest) (api.Report, err
 // RebootNode is the guarded, at-most-once reboot alone, for a harness that
 // judges the recovery itself. It ends when the BMC accepts the request.
 func RebootNode(ctx workflow.Context, request api.NodeRequest) (api.Report, error) {
+	ctx = cancelledBySignal(ctx)
 	t := newTrial(ctx, request, 2*time.Minute)
 	t.rebootOnly, t.report.Schema = true, api.RebootSchema
 	err := t.follow(ctx,

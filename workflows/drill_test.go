@@ -47,6 +47,7 @@ type drill struct {
 	rebooted  []string
 	members   map[string][]string // by tray
 	held      map[string]string   // cliques, by rack
+	ids       map[string]string   // of the racks' workflows
 	told      []campaign.Event
 	histories map[string]*history
 	longest   history
@@ -77,7 +78,7 @@ func newDrill(t *testing.T, racks []api.RackResult) *drill {
 	none := func(string) api.Reason { return "" }
 	d := &drill{
 		TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t, racks: racks, trouble: none, obstacle: none,
-		members: map[string][]string{}, held: map[string]string{}, histories: map[string]*history{},
+		members: map[string][]string{}, held: map[string]string{}, ids: map[string]string{}, histories: map[string]*history{},
 	}
 	d.SetTestTimeout(time.Minute)
 	d.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute})
@@ -156,7 +157,10 @@ func (d *drill) relay(_ context.Context, racks []string, orders api.Orders) erro
 // rack continues as new in place, which the test suite does not do for a child.
 func (d *drill) rack(ctx workflow.Context, request api.RackRequest) (api.CampaignResult, error) {
 	info := workflow.GetInfo(ctx)
-	d.locked(func() { d.weigh(info.ParentWorkflowExecution.ID, 9, request) })
+	d.locked(func() {
+		d.weigh(info.ParentWorkflowExecution.ID, 9, request)
+		d.ids[request.Rack] = info.WorkflowExecution.ID
+	})
 	for {
 		result, err := workflows.QualifyRack(ctx, request)
 		anew, continues := errors.AsType[*workflow.ContinueAsNewError](err)

@@ -23,6 +23,9 @@ type fleet struct {
 	holder     api.Holder
 	searchable bool
 
+	// held says, by workflow ID, which racks have been paused by themselves.
+	held map[string]bool
+
 	// heard is the serial of the last orders of each rack that is at work.
 	heard    map[string]int
 	starting int // racks that are not at work yet
@@ -35,7 +38,7 @@ func newFleet(ctx workflow.Context, request api.FleetRequest) (*fleet, workflow.
 	info := workflow.GetInfo(ctx)
 	f := &fleet{request: request, holder: ownHolder(ctx), heard: map[string]int{}, notices: workflow.NewWaitGroup(ctx)}
 	f.Result = api.CampaignResult{RunID: info.WorkflowExecution.ID, Running: true, StartedAt: api.At(info.WorkflowStartTime), RetryOf: request.RetryOf}
-	answerProgress(ctx, "A line for each tray, so far", f.Progress)
+	answerProgress(ctx, "A line for each tray, so far", f.progress)
 	return f, f.listen(ctx)
 }
 

@@ -20,15 +20,21 @@ func QualifyFleet(ctx workflow.Context, request api.FleetRequest) (api.CampaignR
 }
 
 // QualifyRack runs SDN20-02 on the trays of one rack. Started by itself, it is
-// a campaign of that one rack.
+// a campaign of that one rack. As part of a campaign it takes the same signals,
+// which then steer this rack alone.
 func QualifyRack(ctx workflow.Context, request api.RackRequest) (api.CampaignResult, error) {
 	if request.Assignment == nil || workflow.GetInfo(ctx).ParentWorkflowExecution == nil {
 		return qualify(ctx, request.Fleet(), request.Validate())
 	}
 	r := newRack(ctx, request)
+	ctx = r.listen(ctx)
 	for r.goesOn(ctx) {
 		if r.historyIsLong(ctx) && len(r.leftovers) == 0 {
-			return api.CampaignResult{}, r.continueAsNew(ctx)
+			// The next history would know nothing of the rack's own signals.
+			if r.readOrders(ctx); r.inbox.cancelled || r.inbox.held {
+				continue
+			}
+			return api.CampaignResult{}, workflow.NewContinueAsNewError(ctx, api.QualifyRackWorkflow, r.request)
 		}
 		r.takeTurn(ctx)
 	}
@@ -91,10 +97,14 @@ func moment(ctx workflow.Context, until time.Time) campaign.Moment {
 
 // sitOutPause returns when a campaign is resumed, or else says why it can go no further.
 func sitOutPause(ctx workflow.Context, orders *api.Orders, until time.Time) (why api.Finding, over bool) {
-	if _, over := campaign.Over(*orders, moment(ctx, until)); orders.Paused && !over {
+	return sitOut(ctx, func() bool { return orders.Paused }, orders, until)
+}
+
+func sitOut(ctx workflow.Context, paused func() bool, orders *api.Orders, until time.Time) (why api.Finding, over bool) {
+	if _, over := campaign.Over(*orders, moment(ctx, until)); paused() && !over {
 		// Its error is the cancellation, which the next line sees too.
 		_, _ = workflow.AwaitWithOptions(ctx, workflow.AwaitOptions{Timeout: until.Sub(workflow.Now(ctx)), TimerOptions: workflow.TimerOptions{Summary: "Paused"}},
-			func() bool { return !orders.Paused || orders.Halt.Reason != "" })
+			func() bool { return !paused() || orders.Halt.Reason != "" })
 	}
 	return campaign.Over(*orders, moment(ctx, until))
 }

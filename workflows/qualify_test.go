@@ -102,6 +102,45 @@ func TestSteering(t *testing.T) {
 	}
 }
 
+func TestSteeringOneRack(t *testing.T) {
+	const root = ""
+	type signal struct {
+		after    time.Duration
+		to, name string
+	}
+	pause := signal{time.Minute, "r0", "pause"}
+	for name, c := range map[string]struct {
+		signals []signal
+		want    string
+		takes   time.Duration
+	}{
+		"paused for good":         {[]signal{pause}, "pass expired pass pass", 24 * time.Hour},
+		"resumed":                 {[]signal{pause, {time.Hour, "r0", "resume"}}, "pass pass pass pass", time.Hour + trayTime},
+		"resumed by its campaign": {[]signal{pause, {time.Hour, root, "resume"}}, "pass pass pass pass", time.Hour + trayTime},
+		"paused again":            {[]signal{pause, {2 * time.Minute, "r0", "resume"}, {3 * time.Minute, "r0", "pause"}}, "pass expired pass pass", 24 * time.Hour},
+		"cancelled":               {[]signal{{time.Minute, "r0", "cancel"}}, "cancelled cancelled pass pass", 2 * trayTime},
+		"held by its campaign":    {[]signal{{time.Minute, root, "pause"}, {time.Hour, "r0", "resume"}}, "pass expired pass expired", 24 * time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDrill(t, fleetOf(4, 2, 2))
+			for _, s := range c.signals {
+				d.RegisterDelayedCallback(func() {
+					if s.to == root {
+						d.SignalWorkflow(s.name, nil)
+					} else {
+						assert.NoError(t, d.SignalWorkflowByID(d.ids[s.to], s.name, nil))
+					}
+				}, s.after)
+			}
+			began := d.Now()
+			d.SetStartTime(began)
+			result := d.run(api.FleetRequest{Parallel: 2, MaxFailures: 3, Until: began.Add(24 * time.Hour)})
+			assert.Equal(t, c.want, strings.Join(outcomes(result), " "))
+			assert.WithinDuration(t, began.Add(c.takes), result.FinishedAt.Time, time.Minute)
+		})
+	}
+}
+
 // The limits are Temporal's own, less a margin for what a drill cannot see.
 func TestTenThousandNodesStayWithinTemporalsLimits(t *testing.T) {
 	const nodes = 10_000

@@ -17,7 +17,7 @@ type rack struct {
 	campaign.Rack
 	request api.RackRequest
 	id      string
-	inbox   workflow.ReceiveChannel
+	inbox   inbox
 
 	turn   step.CliquePlan
 	window marks // of this turn
@@ -32,9 +32,7 @@ type rack struct {
 func newRack(ctx workflow.Context, request api.RackRequest) *rack {
 	r := &rack{request: request, id: workflow.GetInfo(ctx).WorkflowExecution.ID, mayHold: true}
 	r.Rack = campaign.Rack{Assignment: request.Assignment, MaxFailures: request.MaxFailures, Until: request.Until}
-	r.inbox = signal(ctx, step.OrdersSignal, "Sent by the rack's campaign")
 	answerProgress(ctx, "A line for each tray, so far", r.progress)
-	workflow.Go(lasting(ctx), r.hearOrders)
 	if r.Searchable {
 		tag(ctx, keyword(api.RackAttribute, request.Rack))
 	}
@@ -43,8 +41,8 @@ func newRack(ctx workflow.Context, request api.RackRequest) *rack {
 
 func (r *rack) progress() api.CampaignResult {
 	return campaign.Tally(api.CampaignResult{
-		RunID: r.Holder.Workflow, Running: !r.done, Paused: r.Orders.Paused && !r.done,
-		Racks: []api.RackResult{{Name: r.request.Rack, RunID: r.id, Running: !r.done, Message: r.Message, Trays: r.Trays, Warnings: r.Warnings, Leftovers: r.leftovers}},
+		RunID: r.Holder.Workflow, Running: !r.done, Paused: (r.Orders.Paused || r.inbox.held) && !r.done,
+		Racks: []api.RackResult{{Name: r.request.Rack, RunID: r.id, Running: !r.done, Message: r.status(), Trays: r.Trays, Warnings: r.Warnings, Leftovers: r.leftovers}},
 	})
 }
 
@@ -53,8 +51,11 @@ func (r *rack) goesOn(ctx workflow.Context) bool {
 	if r.Finished() {
 		return false
 	}
-	r.readOrders()
-	why, over := sitOutPause(ctx, &r.Orders, r.Until)
+	r.readOrders(ctx)
+	why, over := sitOut(ctx, r.paused, &r.Orders, r.Until)
+	if why.Reason == api.Cancelled && r.inbox.cancelled {
+		why.Message = "the rack was cancelled"
+	}
 	if over {
 		r.Stop(why)
 	}
@@ -63,9 +64,9 @@ func (r *rack) goesOn(ctx workflow.Context) bool {
 
 // interrupted reports whether the next tray has to wait, or will never start.
 func (r *rack) interrupted(ctx workflow.Context) bool {
-	r.readOrders()
+	r.readOrders(ctx)
 	_, over := campaign.Over(r.Orders, moment(ctx, r.Until))
-	return over || r.Orders.Paused
+	return over || r.paused()
 }
 
 func (r *rack) takeTurn(ctx workflow.Context) {
@@ -182,11 +183,6 @@ func (r *rack) waitOut(ctx workflow.Context) {
 
 func (r *rack) historyIsLong(ctx workflow.Context) bool {
 	return r.deeds >= deedsPerHistory || r.deeds > 0 && workflow.GetInfo(ctx).GetContinueAsNewSuggested()
-}
-
-func (r *rack) continueAsNew(ctx workflow.Context) error {
-	r.readOrders()
-	return workflow.NewContinueAsNewError(ctx, api.QualifyRackWorkflow, r.request)
 }
 
 func (r *rack) conclude(ctx workflow.Context) (api.CampaignResult, error) {

@@ -44,8 +44,11 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 			assertSameEnd(t, history.GetEvents()[len(history.GetEvents())-1], today)
 		})
 	}
-	assert.Empty(t, unrecorded, "workflows without a history; add them to `make histories`")
+	assert.Equal(t, unreleased, unrecorded, "a released workflow needs a story for `make histories`")
 }
+
+// unreleased are the workflows that no release has, and so no recording.
+var unreleased = workflowTypes{"DescribeWorker": true}
 
 // workflowTypes is a registry that keeps only names.
 type workflowTypes map[string]bool

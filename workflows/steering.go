@@ -36,6 +36,7 @@ func signal(ctx workflow.Context, name, description string) workflow.ReceiveChan
 // listen returns a context that the signal "cancel" ends.
 func (f *fleet) listen(ctx workflow.Context) workflow.Context {
 	calm := lasting(ctx)
+	f.held = map[string]bool{}
 	ctx, cancel := workflow.WithCancel(ctx)
 	cancels := signal(ctx, api.CancelSignal, "Stop now, and clean up")
 	workflow.Go(calm, func(ctx workflow.Context) {
@@ -44,6 +45,7 @@ func (f *fleet) listen(ctx workflow.Context) workflow.Context {
 	})
 	workflow.Go(calm, f.hearPauses)
 	workflow.Go(calm, f.hearNews)
+	workflow.Go(calm, f.hearHolds)
 	workflow.Go(calm, f.relayOrders)
 	return ctx
 }
@@ -70,6 +72,9 @@ func (f *fleet) hearPauses(ctx workflow.Context) {
 		if wanted != f.Orders.Paused {
 			f.Pause(wanted, workflow.Now(ctx))
 			f.show(ctx)
+		}
+		if !wanted {
+			f.resumeRacks(ctx, last)
 		}
 	}
 }
@@ -106,22 +111,5 @@ func (f *fleet) relayOrders(ctx workflow.Context) {
 				f.heard[id] = orders.Serial
 			}
 		}
-	}
-}
-
-// hearOrders takes in what the campaign has sent.
-func (r *rack) hearOrders(ctx workflow.Context) {
-	for workflow.Await(ctx, func() bool { return r.inbox.Len() > 0 }) == nil {
-		r.readOrders()
-		r.show(ctx)
-	}
-}
-
-// readOrders comes before every decision, since hearOrders may not have had its turn yet.
-func (r *rack) readOrders() {
-	for r.inbox.Len() > 0 {
-		var orders api.Orders
-		r.inbox.ReceiveAsync(&orders)
-		r.Obey(orders)
 	}
 }

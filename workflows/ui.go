@@ -41,13 +41,13 @@ func (t *trial) show(ctx workflow.Context) {
 const linesShown = 40
 
 func (f *fleet) show(ctx workflow.Context) {
-	result := f.Progress()
+	result := f.progress()
 	var lines []string
 	for _, rack := range result.Racks[:min(len(result.Racks), linesShown)] {
 		passed := len(seq.Filter(rack.Trays, func(t api.Tray) bool { return t.Verdict == api.Pass }))
 		lines = append(lines, fmt.Sprintf("%s: **%d of %d** passed. %s", clipped(rack.Name), passed, len(rack.Trays), clipped(rack.Message)))
 	}
-	showResult(ctx, result, lines, len(result.Racks))
+	showResult(ctx, result, "", lines, len(result.Racks))
 }
 
 func (r *rack) show(ctx workflow.Context) {
@@ -56,13 +56,17 @@ func (r *rack) show(ctx workflow.Context) {
 	for _, t := range r.Trays[:min(len(r.Trays), linesShown)] {
 		lines = append(lines, fmt.Sprintf("%s: **%s** %s", clipped(t.Node), markdown.Escape(strings.TrimSpace(string(t.State)+" "+string(t.Verdict))), clipped(t.Finding.Message)))
 	}
-	showResult(ctx, result, lines, len(r.Trays))
+	var resumeAt string
+	if r.Orders.Paused {
+		resumeAt = " to its campaign, " + clipped(r.Holder.Workflow)
+	}
+	showResult(ctx, result, resumeAt, lines, len(r.Trays))
 }
 
-func showResult(ctx workflow.Context, result api.CampaignResult, lines []string, of int) {
+func showResult(ctx workflow.Context, result api.CampaignResult, resumeAt string, lines []string, of int) {
 	head := fmt.Sprintf("**%s** %s", result.Verdict, clipped(result.Message))
 	if result.Paused {
-		head = "**paused** until the signal `resume`"
+		head = "**paused** until the signal `resume`" + resumeAt
 	} else if result.Running {
 		head = fmt.Sprintf("**running** %d passed, %d failed, %d to go", result.Summary.Pass, result.Summary.Fail, result.Summary.NotRun)
 	}

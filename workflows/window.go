@@ -20,6 +20,7 @@ import (
 // "end" and they are healthy, or until it expires or is cancelled. It then
 // restores their labels and annotations.
 func MaintenanceWindow(ctx workflow.Context, request api.WindowRequest) (api.Window, error) {
+	ctx = cancelledBySignal(ctx)
 	w := newWindow(ctx)
 	answerProgress(ctx, "The window as it stands", w.progress)
 	err := w.plan(ctx, request)

@@ -35,6 +35,11 @@ func Register(r Registry) {
 	r.RegisterWorkflowWithOptions(QualifyFleet, workflow.RegisterOptions{Name: api.QualifyFleetWorkflow})
 	r.RegisterWorkflowWithOptions(QualifyRack, workflow.RegisterOptions{Name: api.QualifyRackWorkflow})
 	r.RegisterWorkflowWithOptions(PlanFleet, workflow.RegisterOptions{Name: api.PlanFleetWorkflow})
+	r.RegisterWorkflowWithOptions(describeWorker, workflow.RegisterOptions{Name: string(step.DescribeWorker)})
+}
+
+func describeWorker(ctx workflow.Context) (step.Worker, error) {
+	return ask(briefly(ctx, "Name the cluster, the inventory and the settings"), step.DescribeWorker, struct{}{})
 }
 
 // ask runs an activity, and returns its result or else the zero value.

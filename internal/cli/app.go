@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
-	"golang.org/x/term"
+	tty "golang.org/x/term"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/backend"
@@ -32,10 +33,12 @@ type app struct {
 
 	yes, dryRun bool
 	wait        time.Duration
+	flags       *pflag.FlagSet
 
 	config  *config.Config
 	printer render.Printer
 	printed bool // stdout has its one result
+	warned  []config.Choice
 	live    *live.Display
 	log     *zap.Logger
 	signals chan os.Signal
@@ -43,6 +46,7 @@ type app struct {
 
 	state   *state.Dir
 	site    *site.Site
+	named   *namedCluster
 	backend *backend.Backend
 	runs    *starter.Client
 	metrics client.MetricsHandler
@@ -52,7 +56,7 @@ type app struct {
 // configured wraps a command that needs the configuration.
 func (a *app) configured(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		a.began = time.Now()
+		a.began, a.flags = time.Now(), cmd.Flags()
 		output, _ := cmd.Flags().GetString("output")
 		if a.printer.Format, err = render.ParseFormat(output); err != nil {
 			return err
@@ -187,12 +191,6 @@ func (a *app) delegates() (bool, error) {
 	return a.state.Present(workerPresence), nil
 }
 
-// chosenTimeouts are those that this command's configuration changes. The rest
-// are left to the worker's.
-func (a *app) chosenTimeouts() api.Timeouts {
-	return site.Timeouts(a.config).Beyond(site.Timeouts(config.Defaults()))
-}
-
 // exit turns a verdict into the command's end.
 func (a *app) exit(verdict api.Verdict, reason api.Reason) error {
 	switch {
@@ -205,7 +203,7 @@ func (a *app) exit(verdict api.Verdict, reason api.Reason) error {
 	}
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+func isTerminal(f *os.File) bool { return tty.IsTerminal(int(f.Fd())) }
 
 func colored(f *os.File) bool { return windowSize(f) != nil && os.Getenv("NO_COLOR") == "" }
 
@@ -215,7 +213,7 @@ func windowSize(f *os.File) func() (cols, rows int) {
 		return nil
 	}
 	return func() (cols, rows int) {
-		cols, rows, err := term.GetSize(int(f.Fd()))
+		cols, rows, err := tty.GetSize(int(f.Fd()))
 		if err != nil || cols == 0 {
 			return 80, 24
 		}

@@ -26,8 +26,8 @@ otherwise as the run would.`,
 		RunE: a.configured(func(ctx context.Context, args []string) error {
 			if len(args) == 1 {
 				request.Node = args[0]
-			} else if request.Domain != "" || len(request.Members) > 0 {
-				return errors.New("--domain and --members speak of one node's run\nhint: name that node")
+			} else if request.Domain != "" || len(request.Members) > 0 || request.WorkloadIsIdle {
+				return errors.New("--domain, --members and --workload-is-idle speak of one node's run\nhint: name that node")
 			}
 			return a.check(ctx, request)
 		}),

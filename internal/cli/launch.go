@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -19,36 +17,16 @@ import (
 // An errand is what a command and its repeats have in common.
 type errand struct {
 	key string // what is done to what
-	// terms stands for the flags that change what a pass means.
-	terms string
+	// terms sets the command's request beside that of a run.
+	terms func(context.Context, *starter.Run) ([]term, error)
 }
 
-func (a *app) errand(verb, object string, terms ...[]string) errand {
-	for i := range terms {
-		terms[i] = slices.Sorted(slices.Values(terms[i]))
-	}
-	return errand{
-		key:   fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object),
-		terms: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", terms))),
-	}
+func (a *app) errand(verb, object string, terms func(context.Context, *starter.Run) ([]term, error)) errand {
+	return errand{fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object), terms}
 }
 
+// termsKey is part of the debts that earlier releases wrote.
 func termsKey(id string) string { return "terms/" + id }
-
-// sameTerms keeps a run from standing for a command that asks something else:
-// a sample's pass for a fleet's, say. One that has finished is let go.
-func (a *app) sameTerms(run *starter.Run, e errand) (bool, error) {
-	terms, known, err := a.state.Owed(termsKey(run.ID))
-	switch {
-	case err != nil || !known || terms == e.terms:
-		return err == nil, err
-	case run.Running:
-		return false, fmt.Errorf("the unfinished run %[1]s was started with another --domain, --members, --sample or --exclude\n"+
-			"hint: `rejoin resume %[1]s` follows it as it is, and `rejoin cancel %[1]s` ends it", run.ID)
-	}
-	a.say("the run %[1]s, which had other flags, has finished; `rejoin report %[1]s` prints its report", run.ID)
-	return false, a.settle(run.ID)
-}
 
 // debtKey finds a command's key from its run's ID.
 func debtKey(id string) string { return "run/" + id }
@@ -71,7 +49,7 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 	case err != nil:
 		return false, temporalTrouble(err)
 	}
-	if same, err := a.sameTerms(run, e); !same {
+	if same, err := a.sameTerms(ctx, run, e); !same {
 		return false, err
 	}
 	// Node names repeat between clusters, and one's pass must not stand for another's.
@@ -116,7 +94,7 @@ func (a *app) begin(ctx context.Context, e errand, verb, object string, delegate
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(a.state.Owe(termsKey(options.ID), e.terms), a.state.Owe(debtKey(options.ID), e.key), a.state.Owe(e.key, options.ID)); err != nil {
+	if err := errors.Join(a.keepSetup(options.ID), a.state.Owe(debtKey(options.ID), e.key), a.state.Owe(e.key, options.ID)); err != nil {
 		return nil, err
 	}
 	// A signal must not leave it open whether the run exists.
@@ -150,13 +128,16 @@ func (a *app) settle(id string) error {
 	if current, _, _ := a.state.Owed(key); current == id {
 		err = a.state.Delivered(key)
 	}
-	return errors.Join(err, a.state.Delivered(debtKey(id)), a.state.Delivered(termsKey(id)))
+	return errors.Join(err, a.state.Delivered(debtKey(id)), a.state.Delivered(setupKey(id)), a.state.Delivered(termsKey(id)))
 }
 
-// planAtWorker has a plan made where the run will be: a worker service may have
-// another cluster, inventory and password than this command.
+// planAtWorker has a plan made where the run will be: a worker service has its
+// own cluster, inventory and password, and this command need have none.
 func planAtWorker[Request, Plan any](ctx context.Context, a *app, ask func(context.Context, starter.Options, Request) (Plan, error), request Request) (plan Plan, err error) {
 	if err := a.requireWorker(ctx); err != nil {
+		return plan, err
+	}
+	if err := a.agreeWith(ctx, a.config.Temporal.TaskQueue, true); err != nil {
 		return plan, err
 	}
 	ctx, cancel := a.withinWait(ctx)

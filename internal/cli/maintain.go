@@ -113,9 +113,11 @@ func (a *app) planWindow(ctx context.Context, request api.WindowRequest, delegat
 	if err := a.openTemporal(ctx, noUI); err != nil {
 		return plan, err
 	}
-	plan, err = planAtWorker(ctx, a, a.runs.PlanWindow, request)
+	if plan, err = planAtWorker(ctx, a, a.runs.PlanWindow, request); err != nil {
+		return plan, err
+	}
 	plan.RunID = ""
-	return plan, err
+	return plan, a.inWorkersCluster(ctx, plan.Cluster)
 }
 
 // startWindow never attaches to an earlier window, since windows may overlap.
@@ -156,7 +158,7 @@ func (a *app) awaitOpen(ctx context.Context, run *starter.Run) (starter.Result, 
 }
 
 func (a *app) endWindow(ctx context.Context, id string) error {
-	run, err := a.attach(ctx, id, noUI)
+	run, err := a.attachToSteer(ctx, id, noUI)
 	if err == nil && !run.IsWindow() {
 		return fmt.Errorf("%s is not a maintenance window\nhint: `rejoin cancel %[1]s` ends a run", id)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/planner"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/results"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -60,7 +60,7 @@ same command attaches to it, and no finished tray is rebooted again.`,
 	f.IntVar(&job.Parallel, "parallel", 0, "racks at once (default all)")
 	f.IntVar(&job.MaxFailures, "max-failures", api.DefaultMaxFailures, "start no further tray after this many have failed")
 	f.BoolVar(&job.detach, "detach", false, "print the campaign's ID and leave it to the worker service")
-	untilFlag(cmd, &job.until, api.Duration(campaign.DefaultPermission).String())
+	untilFlag(cmd, &job.until, campaign.DefaultPermission)
 	return cmd
 }
 
@@ -103,7 +103,8 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 		return err
 	}
 	selection, object := job.names()
-	e := a.errand("qualify", selection, []string{strconv.Itoa(job.Sample)}, job.Exclude)
+	job.Timeouts, job.Windows = a.chosenTimeouts(), enclosingWindows()
+	e := a.errand("qualify", selection, func(ctx context.Context, run *starter.Run) ([]term, error) { return a.campaignTerms(ctx, job, run) })
 	if !a.dryRun {
 		if attached, err := a.attachCampaign(ctx, e, job); attached || err != nil {
 			return err
@@ -115,7 +116,9 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 		}
 	}
 
-	job.Timeouts, job.Windows = a.chosenTimeouts(), enclosingWindows()
+	if err := job.until.ahead(); err != nil {
+		return err
+	}
 	plan, err := a.planFleet(ctx, job)
 	switch {
 	case err != nil:
@@ -160,22 +163,34 @@ func (a *app) openForCampaign(ctx context.Context, job fleetJob) error {
 // attachCampaign is attachOwed, except that --detach asks for no result.
 func (a *app) attachCampaign(ctx context.Context, e errand, job fleetJob) (attached bool, err error) {
 	id, owed, err := a.state.Owed(e.key)
-	if err != nil || !owed {
-		return false, err
+	if err != nil || !owed || !job.detach {
+		return a.attachOwed(ctx, e)
 	}
 	if run, err := a.runs.Attach(ctx, id); err == nil && run.Running {
-		if same, err := a.sameTerms(run, e); !same {
+		if same, err := a.sameTerms(ctx, run, e); !same {
 			return false, err
 		}
-		a.say("a campaign on this selection has not finished; it keeps the flags that it was started with")
-		if job.detach {
-			return true, a.detachFrom(run)
+		if run.TaskQueue == ownQueue(id) {
+			return false, fmt.Errorf("--detach would leave the unfinished run %s to nobody, since no worker service started it\nhint: %s", id, takeOrEnd(run))
 		}
-	} else if err == nil && job.detach {
+		a.say("attaching to the unfinished run %s", id)
+		return true, a.detachFrom(run)
+	} else if err == nil {
 		a.say("the last campaign on this selection has finished; `rejoin report %s` prints its report", id)
 		return false, a.settle(id)
 	}
 	return a.attachOwed(ctx, e)
+}
+
+func (a *app) campaignTerms(ctx context.Context, job fleetJob, run *starter.Run) ([]term, error) {
+	if job.RetryOf != "" {
+		// A retry has also excluded what the campaign before it did.
+		if earlier, err := a.lookUp(ctx, job.RetryOf); err == nil && earlier.Campaign != nil {
+			job.FleetRequest, _ = campaign.Retry(*earlier.Campaign, job.FleetRequest)
+		}
+	}
+	has, err := results.Input[api.FleetRequest](ctx, a.backend.Client, run.ID)
+	return fleetTerms(job.FleetRequest, has, job.until, run), err
 }
 
 // selectFailed ends the command with the earlier result if all of it passed.
@@ -200,7 +215,9 @@ func (a *app) selectFailed(ctx context.Context, job *fleetJob) (needed bool, err
 func (a *app) planFleet(ctx context.Context, job fleetJob) (plan api.FleetPlan, err error) {
 	job.Until = cmp.Or(job.until.from(time.Now()), time.Now().Add(campaign.DefaultPermission))
 	if job.delegated {
-		plan, err = planAtWorker(ctx, a, a.runs.PlanFleet, job.FleetRequest)
+		if plan, err = planAtWorker(ctx, a, a.runs.PlanFleet, job.FleetRequest); err == nil {
+			err = a.inWorkersCluster(ctx, plan.Cluster)
+		}
 	} else {
 		a.joinSite(ctx)
 		plan = planner.PreviewFleet(ctx, a.site, job.FleetRequest)

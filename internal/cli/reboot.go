@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,6 @@ another harness.`,
 			return a.runOnNode(ctx, job)
 		}),
 	}
-	untilFlag(cmd, &job.until, "2m")
+	untilFlag(cmd, &job.until, 2*time.Minute)
 	return cmd
 }

@@ -20,7 +20,7 @@ Temporal's retention in the state folder. Exits as the run did.`,
 		Example: `  rejoin report certify-gb200-r1-01-20261225T020000Z -o html > report.html`,
 		Args:    takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			result, err := a.lookUp(ctx, args[0])
+			result, err := a.lookUpHere(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -51,6 +51,15 @@ func (a *app) lookUp(ctx context.Context, id string) (starter.Result, error) {
 		a.say("%s", unserved(run))
 	}
 	return result, nil
+}
+
+// lookUpHere is lookUp, in the cluster that a flag names.
+func (a *app) lookUpHere(ctx context.Context, id string) (starter.Result, error) {
+	result, err := a.lookUp(ctx, id)
+	if err != nil {
+		return result, err
+	}
+	return result, a.flaggedCluster(ctx, id, clusterOf(result))
 }
 
 func (a *app) attach(ctx context.Context, id string, show ui) (*starter.Run, error) {

@@ -43,6 +43,16 @@ func verdictOf(result starter.Result) api.Verdict {
 	return result.Verdict()
 }
 
+func clusterOf(result starter.Result) api.Cluster {
+	if result.Campaign != nil {
+		return result.Campaign.Cluster
+	}
+	if result.Window != nil {
+		return result.Window.Cluster
+	}
+	return result.Report.Evidence.Cluster
+}
+
 func (a *app) exitAs(result starter.Result) error { return a.exit(verdictOf(result), result.Reason()) }
 
 // deliver prints a result and ends the command with its exit code.

@@ -10,6 +10,7 @@ import (
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/planner"
+	"github.com/rejoin/rejoin/internal/results"
 	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/starter"
 )
@@ -34,7 +35,7 @@ up. After a crash or a kill, the same command attaches to the unfinished run.`,
 		}),
 	}
 	workloadFlags(cmd, &job.Request)
-	untilFlag(cmd, &job.until, "1h")
+	untilFlag(cmd, &job.until, time.Hour)
 	return cmd
 }
 
@@ -69,7 +70,11 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 			return err
 		}
 	}
-	e := a.errand(job.verb, job.Request.Node, []string{job.Request.Domain}, job.Request.Members)
+	job.Request.Timeouts, job.Request.Windows = a.chosenTimeouts(), enclosingWindows()
+	e := a.errand(job.verb, job.Request.Node, func(ctx context.Context, run *starter.Run) ([]term, error) {
+		has, err := results.Input[api.NodeRequest](ctx, a.backend.Client, run.ID)
+		return nodeTerms(job.Request, has, job.until, run), err
+	})
 	if delegated || !a.dryRun {
 		if err := a.openTemporal(ctx, job.ui); err != nil {
 			return err
@@ -81,7 +86,9 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 		}
 	}
 
-	job.Request.Timeouts, job.Request.Windows = a.chosenTimeouts(), enclosingWindows()
+	if err := job.until.ahead(); err != nil {
+		return err
+	}
 	plan, err := a.planNode(ctx, job.Intent, delegated)
 	if err != nil {
 		return err
@@ -107,7 +114,11 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 
 func (a *app) planNode(ctx context.Context, intent step.Intent, delegated bool) (api.Plan, error) {
 	if delegated {
-		return planAtWorker(ctx, a, a.runs.PlanNode, intent.Request)
+		plan, err := planAtWorker(ctx, a, a.runs.PlanNode, intent.Request)
+		if err != nil {
+			return plan, err
+		}
+		return plan, a.inWorkersCluster(ctx, plan.Cluster)
 	}
 	a.joinSite(ctx)
 	return planner.Preview(ctx, a.site, intent), ctx.Err()

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"text/tabwriter"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/starter"
 )
@@ -23,10 +25,13 @@ func (a *app) statusCommand() *cobra.Command {
 		Long:  "List the runs, or show how far one has come. It needs no worker, and exits 0 whatever the verdicts.",
 		Args:  takes("[ID]"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			if len(args) == 0 {
-				return a.list(ctx, max(1, limit))
+			switch {
+			case limit < 1:
+				return errors.New("--limit must be at least 1")
+			case len(args) == 0:
+				return a.list(ctx, limit)
 			}
-			result, err := a.lookUp(ctx, args[0])
+			result, err := a.lookUpHere(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -44,6 +49,8 @@ type listed struct {
 	StartedAt api.Time `json:"started_at"`
 	// State is "running", "stalled" if no worker polls, or the verdict.
 	State string `json:"state"`
+
+	clusterUID string // empty if it is not known
 }
 
 func (a *app) list(ctx context.Context, limit int) error {
@@ -56,10 +63,17 @@ func (a *app) list(ctx context.Context, limit int) error {
 	}
 	lines := []listed{}
 	for _, run := range runs {
-		lines = append(lines, listed{run.ID, run.Type, api.At(run.StartedAt), a.stateOf(ctx, run)})
+		lines = append(lines, listed{run.ID, run.Type, api.At(run.StartedAt), a.stateOf(ctx, run), run.ClusterUID})
 	}
 	lines = append(lines, a.savedOnly(lines)...)
 	slices.SortStableFunc(lines[len(runs):], func(x, y listed) int { return y.StartedAt.Compare(x.StartedAt.Time) })
+	if choice, _ := a.clusterChoice(); choice.Layer == config.InFlag {
+		named, err := a.lookAtNamedCluster(ctx)
+		if err != nil {
+			return err
+		}
+		lines = slices.DeleteFunc(lines, func(l listed) bool { return differ(named.UID, l.clusterUID) })
+	}
 	return a.printList(lines[:min(limit, len(lines))])
 }
 
@@ -91,7 +105,7 @@ func (a *app) savedOnly(known []listed) (lines []listed) {
 			continue
 		}
 		if result, err := a.kept(id); err == nil {
-			lines = append(lines, listed{id, "saved report", result.StartedAt(), string(verdictOf(result))})
+			lines = append(lines, listed{id, "saved report", result.StartedAt(), string(verdictOf(result)), clusterOf(result).UID})
 		}
 	}
 	return lines

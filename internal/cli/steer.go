@@ -14,21 +14,23 @@ import (
 func (a *app) pauseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "pause ID",
-		Short: "Start no further tray of a campaign until it is resumed",
+		Short: "Start no further tray of a campaign, or of one rack, until it is resumed",
 		Long: `Start no further tray of a campaign. Trays under way go on to their verdicts; then
-each rack removes its probe and gives up its lock. --until keeps counting.`,
+each rack removes its probe and gives up its lock. --until keeps counting.
+
+Given the ID of one rack's workflow, it pauses that rack alone.`,
 		Args: takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			run, err := a.attach(ctx, args[0], noUI)
+			run, err := a.attachToSteer(ctx, args[0], noUI)
 			switch {
-			case err != nil || a.dryRun:
-				return a.wouldSteer("pause", run, err)
-			case run.Parent != "":
-				return fmt.Errorf("%s is part of a campaign, which pauses as a whole\nhint: `rejoin status` lists the campaigns", run.ID)
+			case err != nil:
+				return err
 			case !run.IsCampaign():
-				return fmt.Errorf("%s is no campaign, and a pause takes effect between trays\nhint: `rejoin cancel %s` ends it", run.ID, run.ID)
+				return fmt.Errorf("%s is no campaign or rack, and a pause takes effect between trays\nhint: `rejoin cancel %s` ends it", run.ID, run.ID)
 			case !run.Running:
 				return fmt.Errorf("the campaign %s has finished\nhint: `rejoin report %s` prints its report", run.ID, run.ID)
+			case a.dryRun:
+				return a.wouldSteer("pause", run, nil)
 			}
 			if err := run.Pause(ctx); err != nil {
 				return temporalTrouble(fmt.Errorf("the campaign could not be paused: %w", err))
@@ -45,7 +47,10 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Take up a paused or unserved run, and follow it to its end",
 		Args:  takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			run, err := a.attach(ctx, args[0], anyPort)
+			run, err := a.attachToSteer(ctx, args[0], anyPort)
+			if err == nil && run.Running {
+				err = a.sameSite(ctx, run)
+			}
 			if err != nil || a.dryRun {
 				return a.wouldSteer("resume", run, err)
 			}
@@ -67,7 +72,7 @@ func (a *app) cancelCommand() *cobra.Command {
 been sent cannot be called back; the report names the node. Exits as the run does.`,
 		Args: takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			run, err := a.attach(ctx, args[0], noUI)
+			run, err := a.attachToSteer(ctx, args[0], noUI)
 			if err != nil || a.dryRun {
 				return a.wouldSteer("cancel", run, err)
 			}
@@ -84,6 +89,14 @@ been sent cannot be called back; the report names the node. Exits as the run doe
 			return a.follow(ctx, run)
 		}),
 	}
+}
+
+func (a *app) attachToSteer(ctx context.Context, id string, show ui) (*starter.Run, error) {
+	run, err := a.attach(ctx, id, show)
+	if err != nil {
+		return nil, err
+	}
+	return run, a.flaggedCluster(ctx, id, api.Cluster{UID: run.ClusterUID})
 }
 
 func (a *app) wouldSteer(verb string, run *starter.Run, err error) error {

@@ -28,6 +28,9 @@ func (a *app) work(ctx context.Context) error {
 	if a.dryRun {
 		return errors.New("a worker has no dry run: it reboots whatever it is asked to\nhint: `rejoin check` reads the same configuration and changes nothing")
 	}
+	if a.wait != 0 {
+		return errors.New("a worker follows no run, and serves until it is stopped\nhint: leave out --wait")
+	}
 	if err := a.openRebootableSite(); err != nil {
 		return err
 	}

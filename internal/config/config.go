@@ -37,6 +37,8 @@ type Config struct {
 	HostContract      HostContract
 	Webhook           Webhook
 	LogLevel          string // debug, info, warn or error
+
+	choices map[string]Choice // by key
 }
 
 // Temporal says where workflows run.

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 // A field parses a value that is not empty and stores it in a Config.
 type field struct {
 	shape shape
+	show  func() string // the stored value, or a checksum of one that may be secret
 	store func(value) error
 }
 
@@ -27,8 +29,10 @@ const (
 	keyed // a list of key=value, or a mapping
 )
 
+func shown[T any](dst *T) func() string { return func() string { return fmt.Sprint(*dst) } }
+
 func text(dst *string, checks ...check) field {
-	return field{single, func(v value) error {
+	return field{single, shown(dst), func(v value) error {
 		*dst = v.text
 		return checkAll(v.text, append(checks, printable)...)
 	}}
@@ -36,21 +40,21 @@ func text(dst *string, checks ...check) field {
 
 // noting records whether the user chose the value of f.
 func noting(chosen *bool, f field) field {
-	return field{f.shape, func(v value) error {
+	return field{f.shape, f.show, func(v value) error {
 		*chosen = v.chosen
 		return f.store(v)
 	}}
 }
 
 func path(dst *string) field {
-	return field{single, func(v value) (err error) {
+	return field{single, shown(dst), func(v value) (err error) {
 		*dst, err = textfile.Resolve(v.dir, v.text)
 		return err
 	}}
 }
 
 func oneOf(dst *string, choices ...string) field {
-	return field{single, func(v value) error {
+	return field{single, shown(dst), func(v value) error {
 		i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, v.text) })
 		if i < 0 {
 			return fmt.Errorf("%q is not allowed; use one of %s", v.text, strings.Join(choices, ", "))
@@ -61,7 +65,7 @@ func oneOf(dst *string, choices ...string) field {
 }
 
 func boolean(dst *bool) field {
-	return field{single, func(v value) error {
+	return field{single, shown(dst), func(v value) error {
 		var ok bool
 		if *dst, ok = textfile.Bool(v.text); !ok {
 			return fmt.Errorf("%q is neither true nor false", v.text)
@@ -75,7 +79,7 @@ const longest = 365 * 24 * time.Hour
 
 // pause is a duration that may be zero.
 func pause(dst *time.Duration) field {
-	return field{single, func(v value) (err error) {
+	return field{single, shown(dst), func(v value) (err error) {
 		*dst, err = time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(v.text), "")))
 		switch {
 		case err != nil && isNumber(v.text):
@@ -97,7 +101,7 @@ func isNumber(s string) bool {
 }
 
 func timeout(dst *time.Duration) field {
-	return field{single, func(v value) error {
+	return field{single, shown(dst), func(v value) error {
 		if err := pause(dst).store(v); err != nil || *dst > 0 {
 			return err
 		}
@@ -106,21 +110,21 @@ func timeout(dst *time.Duration) field {
 }
 
 func link(dst *string) field {
-	return field{single, func(v value) error {
+	return field{single, shown(dst), func(v value) error {
 		*dst = strings.TrimRight(v.text, "/")
 		return webURL(v.text)
 	}}
 }
 
 func secretLink(dst *Secret) field {
-	return field{single, func(v value) error {
+	return field{single, func() string { return Checksum(dst.Reveal()) }, func(v value) error {
 		*dst = NewSecret(v.text)
 		return webURL(v.text)
 	}}
 }
 
 func secretLinkFile(dst *Secret) field {
-	return field{single, func(v value) error {
+	return field{single, secretLink(dst).show, func(v value) error {
 		if strings.Contains(v.text, "://") {
 			return errors.New("holds a URL; give the path of a file, or use webhook.url")
 		}
@@ -159,7 +163,7 @@ func (v value) items() ([]string, error) {
 }
 
 func words(dst *[]string) field {
-	return field{listed, func(v value) (err error) {
+	return field{listed, func() string { return strings.Join(slices.Sorted(slices.Values(*dst)), ",") }, func(v value) (err error) {
 		if *dst, err = v.items(); slices.Contains(*dst, "") {
 			return errors.New("has an empty item; remove it")
 		}
@@ -169,7 +173,7 @@ func words(dst *[]string) field {
 
 // argv never quotes the command in an error: its arguments may hold a token.
 func argv(dst *[]string) field {
-	return field{listed, func(v value) error {
+	return field{listed, func() string { return commandChecksum(*dst) }, func(v value) error {
 		if v.list == nil && !strings.HasPrefix(v.text, "[") {
 			return errors.New(`must be a list, since no shell splits it: ["reboot-tool", "--node", "{node}"]`)
 		}
@@ -189,9 +193,26 @@ func argv(dst *[]string) field {
 	}}
 }
 
+// commandChecksum leaves out the program's folder, which differs from host to host.
+func commandChecksum(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return Checksum(fmt.Sprintf("%q %q", filepath.Base(args[0]), args[1:]))
+}
+
+func pairs(marks map[string]string) string {
+	var all []string
+	for key, value := range marks {
+		all = append(all, key+"="+value)
+	}
+	slices.Sort(all)
+	return strings.Join(all, ",")
+}
+
 // marks reads labels or annotations.
 func marks(dst *map[string]string, valueChecks ...check) field {
-	return field{keyed, func(v value) error {
+	return field{keyed, func() string { return pairs(*dst) }, func(v value) error {
 		items, err := v.items()
 		if err != nil {
 			return err

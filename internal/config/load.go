@@ -29,7 +29,12 @@ func Load(file string, flags *pflag.FlagSet) (*Config, error) {
 		return nil, err
 	}
 	for _, s := range settings {
-		if v := src.value(s); !v.empty() {
+		v := src.value(s)
+		if v.chosen {
+			choice, _ := src.origin(s)
+			c.note(s.key, choice)
+		}
+		if !v.empty() {
 			if err := s.field.store(v); err != nil {
 				return nil, fmt.Errorf("%s: %w", v.origin, err)
 			}
@@ -92,8 +97,8 @@ func layer(doc *document, flags *pflag.FlagSet, settings []setting) (*sources, e
 // value returns what the highest layer says. An empty text asks for the
 // default; an empty list does not.
 func (src *sources) value(s setting) value {
-	v := value{chosen: true}
-	v.origin, v.dir = src.origin(s)
+	choice, dir := src.origin(s)
+	v := value{origin: choice.Origin, dir: dir, chosen: true}
 	if list, ok := src.viper.Get(s.key).([]string); ok {
 		v.list = list
 	} else if v.text = strings.TrimSpace(src.viper.GetString(s.key)); v.text == "" {
@@ -102,16 +107,16 @@ func (src *sources) value(s setting) value {
 	return v
 }
 
-func (src *sources) origin(s setting) (origin, dir string) {
+func (src *sources) origin(s setting) (_ Choice, dir string) {
 	switch {
 	case src.flags[s.key] != nil:
-		return "--" + src.flags[s.key].Name, ""
+		return Choice{"--" + src.flags[s.key].Name, InFlag}, ""
 	case os.Getenv(s.variable()) != "":
-		return s.variable(), ""
+		return Choice{s.variable(), InVariable}, ""
 	case src.doc.values.IsSet(s.key):
-		return fmt.Sprintf("config %s: line %d: %s", src.doc.path, src.doc.lines[s.key], s.key), src.doc.dir()
+		return Choice{fmt.Sprintf("config %s: line %d: %s", src.doc.path, src.doc.lines[s.key], s.key), InFile}, src.doc.dir()
 	default:
-		return temporalVariables[s.key], ""
+		return Choice{temporalVariables[s.key], InVariable}, ""
 	}
 }
 

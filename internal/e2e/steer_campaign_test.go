@@ -176,3 +176,38 @@ func TestCancelSignalReachesARackFromBeforeAReset(t *testing.T) {
 	b.assertResets(b.Trays[0])
 	b.assertNothingLeft()
 }
+
+func TestSignalsToARackOrATraySteerThatRack(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, lab.RackSpec{Trays: 3, Timing: briskTrays})
+	firstDown, bootFirst := b.holdDown(b.Trays[0])
+	secondDown, bootSecond := b.holdDown(b.Trays[1])
+	p := b.startQualify("--rack", b.Name)
+	root := b.execution(p)
+	pauseThenBoot := func(to execution, boot func(), rebooted ...*lab.Tray) {
+		to.signal("pause")
+		b.eventually("the campaign shows the pause", func() bool { so, _ := b.statusOf(root.id); return so.Paused })
+		boot()
+		b.eventually("the rack has given back its probe and lock", func() bool { return len(b.leftovers()) == 0 })
+		b.assertResets(rebooted...)
+	}
+	firstDown()
+	rack := root.child()
+	pauseThenBoot(rack, bootFirst, b.Trays[0])
+	rack.signal("resume")
+	secondDown()
+	pauseThenBoot(rack.child(), bootSecond, b.Trays[:2]...)
+	root.signal("resume")
+	p.wait().fleet().assertFates(t, b.Trays, "pass", "pass", "pass")
+}
+
+func TestCancelSignalEndsARunOnOneNode(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, briskRack)
+	p, form := b.startUntil(formation, nil)
+	defer form()
+	b.execution(p).signal("cancel")
+	assert.Equal(t, "cancelled", p.wait().report().Reason)
+	b.assertResets()
+	b.assertNothingLeft()
+}

@@ -50,6 +50,29 @@ var upsetStories = map[string]story{
 		assert.Equal(t, "pass", p.wait().fleet().fates()[b.Trays[0].Name])
 		return b
 	},
+	// A release may ignore these signals, and its history then has to replay as it went.
+	"rack-and-trays-signalled": func(t *testing.T) *bench {
+		b := newBench(t, briskRack).serveRelease()
+		secondDown, bootSecond := b.holdDown(b.Trays[1])
+		p, bootFirst := b.qualifyUntilDown(b.Trays[0])
+		root := b.execution(p)
+		rack := root.child()
+		first := rack.child()
+		rack.signal("pause")
+		first.signal("pause")
+		bootFirst()
+		b.eventually("the rack has paused, or gone on", func() bool {
+			so, _ := b.statusOf(root.id)
+			return so.Paused || rack.child().id != first.id
+		})
+		rack.signal("resume")
+		secondDown()
+		rack.child().signal("cancel")
+		_ = rack.SignalWorkflow(b.ctx, rack.id, "", "cancel", nil) // it may have ended with its tray
+		bootSecond()
+		p.wait()
+		return b
+	},
 	"rack-terminated": terminated(func(campaign execution) execution { return campaign.child() }),
 	"tray-terminated": terminated(func(campaign execution) execution { return campaign.child().child() }),
 

@@ -8,6 +8,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/rejoin/rejoin/api"
@@ -90,6 +91,19 @@ func Outcome[T any](ctx context.Context, c client.Client, id string) (value T, c
 		return value, nil, nil
 	}
 	return value, ended.Unwrap(), nil
+}
+
+// Input returns the request that a workflow was started with.
+func Input[T any](ctx context.Context, c client.Client, id string) (request T, err error) {
+	events := c.GetWorkflowHistory(ctx, id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	if !events.HasNext() {
+		return request, errors.New("the history of " + id + " is empty")
+	}
+	first, err := events.Next()
+	if err == nil {
+		err = converter.GetDefaultDataConverter().FromPayloads(first.GetWorkflowExecutionStartedEventAttributes().GetInput(), &request)
+	}
+	return request, err
 }
 
 // Ask has a worker answer a workflow's progress query.
