@@ -36,7 +36,7 @@ func (g *game) armReboot() {
 func (g *game) strike(f schedule.Fault) {
 	tray := g.Target()
 	if f.Kind.OnPeer() {
-		tray = g.Rack.Trays[g.Schedule.Trays-1]
+		tray = g.Rack.Trays[len(g.Rack.Trays)-1]
 	}
 	e := schedule.Event{What: f.Kind.Shows(), Tray: tray.Name, Sent: time.Now(), Cause: f.Kind}
 	undo, err := g.do(f.Kind, tray, &e)

@@ -46,7 +46,7 @@ func noRepairIsUnderWay(c *Case) (all []api.Finding) {
 	for _, r := range c.Remediators.Repairs {
 		near := slices.Contains(c.Subject.Members, r.Node) || !r.HandsOver && slices.Contains(c.Cliques[c.Subject.Clique], r.Node)
 		if r.Open && near && r.Node != c.Subject.Node {
-			all = append(all, finding.New(api.InMaintenance, "let it finish: kubectl describe "+r.Ref.String(), "%s is under repair, by %s", r.Node, r.Ref))
+			all = append(all, finding.New(api.InMaintenance, "let it finish: kubectl describe "+r.String(), "%s is under repair, by %s", r.Node, r.Ref))
 		}
 	}
 	return all

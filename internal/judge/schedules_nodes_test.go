@@ -94,7 +94,7 @@ func (r *rehearsal) bootTarget() {
 	boots(r.world)
 	r.reach(schedule.AtBoot)
 
-	at := func(percent time.Duration, do func()) { r.unlessDown(target, schedule.Recovery*percent/100, do) }
+	at := func(percent int, do func()) { r.unlessDown(target, schedule.Recovery/100*time.Duration(percent), do) }
 	at(10, func() {
 		turnsReady(r.world)
 		r.start(toolkitPod)

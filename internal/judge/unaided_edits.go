@@ -122,7 +122,7 @@ func (l *Ledger) followRepairs(repairs []maintenance.Repair) {
 		switch {
 		case r.Node != s.Node || r.Created.Before(s.At.Truncate(time.Second)):
 		case r.Signalled:
-			l.noteWrite(api.Intervention{What: "acted on " + s.Node, Object: phrase.Clip(r.Ref.String()), Manager: "janitor", At: api.At(r.Created)})
+			l.noteWrite(api.Intervention{What: "acted on " + s.Node, Object: phrase.Clip(r.String()), Manager: "janitor", At: api.At(r.Created)})
 		default:
 			l.noteUnexplained("%s was made for %s during the run, and may yet act on it", r.Ref, s.Node)
 		}
