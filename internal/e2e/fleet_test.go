@@ -134,7 +134,8 @@ func assertOneAtATime(t *testing.T, trays ...*lab.Tray) {
 	t.Helper()
 	trays = slices.SortedFunc(slices.Values(trays), func(x, y *lab.Tray) int { return x.Recovery().Reset.Compare(y.Recovery().Reset) })
 	for i := 1; i < len(trays); i++ {
-		back := trays[i-1].Recovery().Daemon
-		assert.True(t, !back.IsZero() && back.Before(trays[i].Recovery().Reset), "%s was reset before %s was back", trays[i].Name, trays[i-1].Name)
+		from, to := trays[i-1].Recovery().Reset, trays[i].Recovery().Reset
+		back := slices.ContainsFunc(trays[i-1].Truth(), func(f lab.Fact) bool { return f.Step == lab.DaemonReady && f.At.After(from) && f.At.Before(to) })
+		assert.True(t, back, "%s was reset before %s was back", trays[i].Name, trays[i-1].Name)
 	}
 }
