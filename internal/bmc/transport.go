@@ -14,7 +14,9 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/textfile"
@@ -47,7 +49,7 @@ func (d *Driver) httpClient(e inventory.Entry) (*http.Client, *transport) {
 	}, t
 }
 
-// transport bounds replies, which gofish reads whole.
+// transport bounds replies, which gofish reads whole. It repeats a read, and nothing else.
 type transport struct {
 	next *http.Transport
 	// held, while it is set, carries the request in place of a new connection.
@@ -67,6 +69,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		next = t.held
 	}
 	resp, err := next.RoundTrip(req)
+	for try := 1; err == nil && try < readTries && req.Method == http.MethodGet && busy(resp); try++ {
+		_ = resp.Body.Close()
+		select {
+		case <-req.Context().Done():
+			return nil, req.Context().Err()
+		case <-time.After(retryAfter(resp)):
+		}
+		resp, err = next.RoundTrip(req)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +90,19 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	return resp, nil
+}
+
+// readTries bounds the tries of a read that the BMC is too busy for.
+const readTries = 3
+
+func busy(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusServiceUnavailable || resp.StatusCode == http.StatusTooManyRequests
+}
+
+// retryAfter is the pause that a BMC asks for, within what a plan can afford.
+func retryAfter(resp *http.Response) time.Duration {
+	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
+	return max(time.Duration(min(seconds, 5))*time.Second, 200*time.Millisecond)
 }
 
 // hold connects now, so that the next request leaves without delay.

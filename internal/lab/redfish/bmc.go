@@ -82,6 +82,7 @@ type BMC struct {
 	power       string
 	reply       Reply
 	refuse      int
+	busy        int
 	counts      Counts
 	onReset     func()
 	onRead      func(path string)
@@ -151,6 +152,9 @@ func (b *BMC) SetPowerState(state string) { b.locked(func() { b.power = state })
 // RefuseLogins answers the next n logins with 401 whatever the password, as GB200 BMCs sometimes do.
 func (b *BMC) RefuseLogins(n int) { b.locked(func() { b.refuse = n }) }
 
+// PutOffReads answers the next n reads with 503, and asks for a second's patience.
+func (b *BMC) PutOffReads(n int) { b.locked(func() { b.busy = n }) }
+
 // OnReset has f called the instant a reset request is counted. The machine is
 // reset, and the request answered, after f returns.
 func (b *BMC) OnReset(f func()) { b.locked(func() { b.onReset = f }) }
@@ -174,6 +178,9 @@ func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
 	path := strings.TrimSuffix(r.URL.Path, "/")
 	resource, found := machine.resources(power)[path]
 	switch {
+	case r.Method == http.MethodGet && b.putsOff():
+		w.Header().Set("Retry-After", "1")
+		writeError(w, http.StatusServiceUnavailable, "ServiceTemporarilyUnavailable")
 	case path == root && r.Method == http.MethodGet: // Redfish leaves the service root open.
 		writeJSON(w, http.StatusOK, resource)
 	case !b.login(r):
@@ -191,6 +198,11 @@ func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
 		b.read(path)
 		writeJSON(w, http.StatusOK, resource)
 	}
+}
+
+func (b *BMC) putsOff() (busy bool) {
+	b.locked(func() { busy, b.busy = b.busy > 0, max(0, b.busy-1) })
+	return busy
 }
 
 func (b *BMC) login(r *http.Request) bool {
