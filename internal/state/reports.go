@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -16,24 +18,56 @@ const (
 	idExt = ".id"
 )
 
-// SaveReport stores a run's report, replacing any under the same ID.
-// The ID may be any string.
-func (d *Dir) SaveReport(id string, json []byte) error {
-	name := fileName(id)
-	if strings.Contains(name, hashMark) {
-		if err := writeFile(d.join(reportsDir, name+idExt), []byte(id)); err != nil {
-			return fmt.Errorf("saving the report: %w", err)
+// SaveReport stores a run's report. The ID may be any string. If it has the
+// report of another ending, from before a Reset or of another run, that one is
+// kept as ID@TIME.
+func (d *Dir) SaveReport(id string, report []byte) error { return d.save(reportsDir, id, report) }
+
+// SaveTray is SaveReport for a tray of a campaign, which [Dir.ReportIDs] leaves out.
+func (d *Dir) SaveTray(id string, report []byte) error { return d.save(traysDir, id, report) }
+
+func (d *Dir) save(folder, id string, report []byte) (err error) {
+	if earlier, unread := os.ReadFile(d.join(folder, fileName(id)+reportExt)); unread == nil {
+		if ended := endOf(earlier); !ended.IsZero() && !ended.Equal(endOf(report)) {
+			err = d.write(folder, id+"@"+ended.UTC().Format("20060102T150405.000Z"), earlier)
 		}
 	}
-	if err := writeFile(d.join(reportsDir, name+reportExt), json); err != nil {
+	if err == nil {
+		err = d.write(folder, id, report)
+	}
+	if err != nil {
 		return fmt.Errorf("saving the report: %w", err)
 	}
 	return nil
 }
 
-// LoadReport returns a saved report. If there is none, the error is [fs.ErrNotExist].
+// endOf is zero for a report that names no end.
+func endOf(report []byte) time.Time {
+	var r struct {
+		FinishedAt time.Time `json:"finished_at"`
+	}
+	_ = json.Unmarshal(report, &r)
+	return r.FinishedAt
+}
+
+func (d *Dir) write(folder, id string, report []byte) error {
+	name := fileName(id)
+	if strings.Contains(name, hashMark) {
+		if err := writeFile(d.join(folder, name+idExt), []byte(id)); err != nil {
+			return err
+		}
+	}
+	return writeFile(d.join(folder, name+reportExt), report)
+}
+
+// LoadReport returns a saved report, be it a run's or a tray's. If there is
+// none, the error is [fs.ErrNotExist].
 func (d *Dir) LoadReport(id string) ([]byte, error) {
-	return os.ReadFile(d.join(reportsDir, fileName(id)+reportExt))
+	report, err := os.ReadFile(d.join(reportsDir, fileName(id)+reportExt))
+	if errors.Is(err, fs.ErrNotExist) {
+		return os.ReadFile(d.join(traysDir, fileName(id)+reportExt))
+	}
+	return report, err
 }
 
 // ReportIDs lists the saved reports, sorted by ID.

@@ -26,6 +26,7 @@ const (
 	databaseFile = "temporal.db"
 	serverFile   = "server.json"
 	reportsDir   = "reports"
+	traysDir     = "trays"
 	owedDir      = "owed"
 	locksDir     = "locks"
 )
@@ -83,7 +84,7 @@ func (d *Dir) open() error {
 	}
 	// A mounted volume may belong to another user. All inside it is private anyway.
 	_ = os.Chmod(d.path, 0o700)
-	for _, sub := range []string{reportsDir, owedDir, locksDir} {
+	for _, sub := range []string{reportsDir, traysDir, owedDir, locksDir} {
 		if err := os.MkdirAll(d.join(sub), 0o700); err != nil {
 			return err
 		}

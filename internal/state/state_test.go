@@ -180,6 +180,22 @@ func TestAnyIDHasAReportOfItsOwn(t *testing.T) {
 	assert.ElementsMatch(t, ids, listed)
 }
 
+func TestReportOfAnotherEndingIsKeptBeside(t *testing.T) {
+	d := open(t)
+	first, second := []byte(`{"finished_at": "2026-12-25T02:00:00Z"}`), []byte(`{"finished_at": "2026-12-26T02:00:00Z"}`)
+	for _, report := range [][]byte{first, first, second} {
+		require.NoError(t, d.SaveReport("tonight", report))
+	}
+	ids, err := d.ReportIDs()
+	require.NoError(t, err)
+	require.Equal(t, []string{"tonight", "tonight@20261225T020000.000Z"}, ids)
+	for i, want := range [][]byte{second, first} {
+		got, err := d.LoadReport(ids[i])
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+}
+
 func TestAResultIsOwedUntilDelivered(t *testing.T) {
 	d := open(t)
 	require.NoError(t, d.Owe("run/node-01", "first"))
