@@ -26,6 +26,17 @@ type Campaign struct {
 	// EarlierAttempts holds the reports that a newer attempt in Nodes replaced.
 	RetryOf         string   `json:"retry_of,omitempty"`
 	EarlierAttempts []Report `json:"earlier_attempts"`
+	// CarriedOver names the nodes whose result is that of an earlier run.
+	CarriedOver []string `json:"carried_over,omitempty"`
+	// Lapsed has the nodes whose pass no longer held when the campaign ended.
+	Lapsed []LeftOut `json:"lapsed,omitempty"`
+	// Sample is how many trays of each rack were to be tested, if not all.
+	Sample int `json:"sample,omitempty"`
+
+	// These are as in a [Report].
+	StartedBy string `json:"started_by,omitempty"`
+	Note      string `json:"note,omitempty"`
+	Replayed  bool   `json:"replayed,omitempty"`
 
 	StageTimes []StageTimes   `json:"stage_times"`
 	Outliers   []Outlier      `json:"outliers"`

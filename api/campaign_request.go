@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,10 +26,11 @@ const (
 // DefaultMaxFailures is how many trays may fail before a campaign halts.
 const DefaultMaxFailures = 3
 
-// FleetRequest asks for a campaign. Exactly one of Rack, Selector, All and
-// Nodes selects its trays. In JSON it is an object, or just a rack's name.
+// FleetRequest asks for a campaign. Exactly one of Rack, Racks, Selector, All
+// and Nodes selects its trays. In JSON it is an object, or just a rack's name.
 type FleetRequest struct {
 	Rack     string         `json:"rack,omitempty"`
+	Racks    []string       `json:"racks,omitempty"`
 	Selector string         `json:"selector,omitempty"` // of node labels, as for kubectl
 	All      bool           `json:"all,omitempty"`      // the whole inventory
 	Nodes    Packed[string] `json:"nodes,omitempty"`
@@ -37,22 +39,35 @@ type FleetRequest struct {
 	Exclude Packed[string] `json:"exclude,omitempty"`
 	// Sample, if set, is how many trays of each rack are tested.
 	Sample int `json:"sample,omitempty"`
+	// Stale carries over the pass of each selected node that is certified, in
+	// place of a new test. Carry does so for the nodes that it names.
+	Stale bool           `json:"stale,omitempty"`
+	Carry Packed[string] `json:"carry,omitempty"`
 	// Confirmed, if set, names the trays that somebody has agreed to. No other
 	// is rebooted, whatever has changed since they saw the plan.
 	Confirmed Packed[string] `json:"confirmed,omitempty"`
 
 	// Parallel is how many racks run at once. The default is all.
-	Parallel    int      `json:"parallel,omitempty"`
-	MaxFailures int      `json:"max_failures,omitempty"`
-	Timeouts    Timeouts `json:"timeouts,omitzero"`
+	Parallel    int `json:"parallel,omitempty"`
+	MaxFailures int `json:"max_failures,omitempty"`
+	// MaxFailuresPercent gives that limit as a share of the planned trays.
+	MaxFailuresPercent int `json:"max_failures_percent,omitempty"`
+	// MaxRackFailures, if set, is how many trays may fail before their rack stops.
+	MaxRackFailures int `json:"max_rack_failures,omitempty"`
+	// Canary is how many trays may be down at once until the stages of one have
+	// held. The default is the limit on failures, and 0 is any number.
+	Canary   *int     `json:"canary,omitempty"`
+	Timeouts Timeouts `json:"timeouts,omitzero"`
 	// Until is when the permission to reboot expires. The default is in a day.
 	Until time.Time `json:"until,omitzero"`
 	// ClusterUID, if set, is the only cluster that the campaign may touch.
 	ClusterUID string `json:"cluster_uid,omitempty"`
 	// RetryOf names an earlier campaign, whose other results the report takes over.
 	RetryOf string `json:"retry_of,omitempty"`
-	// Windows is as in a [NodeRequest].
-	Windows []string `json:"windows,omitempty"`
+	// These are as in a [NodeRequest].
+	Windows   []string `json:"windows,omitempty"`
+	StartedBy string   `json:"started_by,omitempty"`
+	Note      string   `json:"note,omitempty"`
 
 	undecodable error
 }
@@ -68,7 +83,7 @@ func (r *FleetRequest) UnmarshalJSON(data []byte) error {
 // Validate says what is wrong with the request, if anything.
 func (r FleetRequest) Validate() error {
 	const example = `give one of {"rack": "r1"}, {"selector": "pool=a"}, {"nodes": ["node-01"]} and {"all": true}`
-	selections := slices.DeleteFunc([]bool{r.Rack != "", r.Selector != "", r.All, len(r.Nodes) > 0}, func(given bool) bool { return !given })
+	selections := slices.DeleteFunc([]bool{r.Rack != "", len(r.Racks) > 0, r.Selector != "", r.All, len(r.Nodes) > 0}, func(given bool) bool { return !given })
 	switch {
 	case r.undecodable != nil:
 		return fmt.Errorf("%w; %s", r.undecodable, example)
@@ -76,10 +91,12 @@ func (r FleetRequest) Validate() error {
 		return errors.New("nothing was selected; " + example)
 	case len(selections) > 1:
 		return errors.New("there is more than one selection; " + example)
-	case r.Sample < 0 || r.Parallel < 0 || r.MaxFailures < 0:
-		return errors.New("sample, parallel and max_failures cannot be negative")
+	case min(r.Sample, r.Parallel, r.MaxFailures, r.MaxRackFailures) < 0 || r.Canary != nil && *r.Canary < 0:
+		return errors.New("sample, parallel, canary and the limits on failures cannot be negative")
+	case r.MaxFailuresPercent < 0 || r.MaxFailuresPercent > 100 || r.MaxFailuresPercent > 0 && r.MaxFailures > 0:
+		return errors.New("give max_failures, or max_failures_percent from 1 to 100")
 	}
-	return validateNodes(r.Exclude)
+	return cmp.Or(validateNote(r.StartedBy, r.Note), validateNodes(r.Exclude))
 }
 
 // RackRequest asks for a campaign on one rack. In JSON it is an object, or
@@ -88,6 +105,9 @@ type RackRequest struct {
 	Rack        string    `json:"rack"`
 	Exclude     []string  `json:"exclude,omitempty"`
 	Sample      int       `json:"sample,omitempty"`
+	Stale       bool      `json:"stale,omitempty"`
+	StartedBy   string    `json:"started_by,omitempty"`
+	Note        string    `json:"note,omitempty"`
 	MaxFailures int       `json:"max_failures,omitempty"`
 	Timeouts    Timeouts  `json:"timeouts,omitzero"`
 	Until       time.Time `json:"until,omitzero"`
@@ -123,8 +143,8 @@ func (r RackRequest) Validate() error {
 // Fleet is the same request as a fleet of one rack.
 func (r RackRequest) Fleet() FleetRequest {
 	return FleetRequest{
-		Rack: r.Rack, Exclude: r.Exclude, Sample: r.Sample, MaxFailures: r.MaxFailures,
-		Timeouts: r.Timeouts, Until: r.Until, ClusterUID: r.ClusterUID,
+		Rack: r.Rack, Exclude: r.Exclude, Sample: r.Sample, Stale: r.Stale, MaxFailures: r.MaxFailures,
+		Timeouts: r.Timeouts, Until: r.Until, ClusterUID: r.ClusterUID, StartedBy: r.StartedBy, Note: r.Note,
 	}
 }
 
@@ -132,9 +152,11 @@ func (r RackRequest) Fleet() FleetRequest {
 type Assignment struct {
 	Holder Holder       `json:"holder"`
 	Trays  Packed[Tray] `json:"trays"`
-	// Spared are the nodes of its cliques that were excluded.
+	// Spared are the nodes of its cliques that were excluded, or found sick.
 	Spared Packed[string] `json:"spared,omitempty"`
 	Orders Orders         `json:"orders,omitzero"`
+	// MaxRackFailures is as in its campaign's request.
+	MaxRackFailures int `json:"max_rack_failures,omitempty"`
 	// Windows are those of its campaign's request.
 	Windows []string `json:"windows,omitempty"`
 	// Warnings are those of the windows that it has closed.
@@ -154,4 +176,8 @@ type Orders struct {
 	Halt   Finding `json:"halt,omitzero"`
 	// Shunned are trays that did not pass, in cliques that racks share.
 	Shunned Packed[string] `json:"shunned,omitempty"`
+	// Wary is true until the stages of some tray have held. Meanwhile a tray is
+	// reset only if its rack's ticket is among those Cleared.
+	Wary    bool     `json:"wary,omitempty"`
+	Cleared []string `json:"cleared,omitempty"`
 }

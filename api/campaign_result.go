@@ -3,18 +3,25 @@ package api
 // Reasons for which a campaign leaves a tray untested, beside those that would
 // block a run.
 const (
-	ExcludedByName Reason = "excluded"
-	NotSampled     Reason = "not_sampled"
-	NotConfirmed   Reason = "not_confirmed" // it became fit only after the plan was agreed to
-	RackStopped    Reason = "rack_stopped"
-	TooManyFailed  Reason = "max_failures"
+	ExcludedByName      Reason = "excluded"
+	NotSampled          Reason = "not_sampled"
+	NotConfirmed        Reason = "not_confirmed" // it became fit only after the plan was agreed to
+	NotSelected         Reason = "not_selected"  // it shares a clique with a rack that was
+	InventoryUnreadable Reason = "inventory_unreadable"
+	RackStopped         Reason = "rack_stopped"
+	TooManyFailed       Reason = "max_failures"
 )
+
+// Stale is the reason of a pass that no longer speaks for its node's machine or software.
+const Stale Reason = "stale"
 
 // The warnings of a campaign.
 const (
 	WarnWebhookFailed  WarningCode = "webhook_failed"
 	WarnNotInInventory WarningCode = "not_in_inventory"
 	WarnReportMissing  WarningCode = "report_missing"
+	WarnPartOfRack     WarningCode = "part_of_rack"
+	WarnEarlierResult  WarningCode = "earlier_result" // of a single run too
 )
 
 // CampaignResult is a campaign, or one rack of it, in brief: a line for each
@@ -36,6 +43,9 @@ type CampaignResult struct {
 	FinishedAt Time               `json:"finished_at"`
 	Cluster    Cluster            `json:"cluster,omitzero"`
 	RetryOf    string             `json:"retry_of,omitempty"`
+	Sample     int                `json:"sample,omitempty"`
+	StartedBy  string             `json:"started_by,omitempty"`
+	Note       string             `json:"note,omitempty"`
 	Warnings   []Warning          `json:"warnings,omitempty"`
 	Racks      Packed[RackResult] `json:"racks"`
 }
@@ -51,6 +61,10 @@ type RackResult struct {
 	Trays     []Tray    `json:"trays"`
 	Warnings  []Warning `json:"warnings,omitempty"`
 	Leftovers []string  `json:"leftovers,omitempty"`
+	// Unselected counts its trays that are no part of the campaign, and Missing
+	// those by which it falls short of trays_per_rack.
+	Unselected int `json:"unselected,omitempty"`
+	Missing    int `json:"missing,omitempty"`
 }
 
 // Tray is one selected node of a campaign.
@@ -69,6 +83,12 @@ type Tray struct {
 	// Down is true if it was sent a reset and has not been seen back.
 	Down       bool `json:"down,omitempty"`
 	SharedUUID bool `json:"shared_uuid,omitempty"`
+	// CarriedFrom is when it was rebooted, if its verdict is an earlier run's.
+	CarriedFrom Time `json:"carried_from,omitzero"`
+	// Lapsed says why its pass no longer holds.
+	Lapsed Finding `json:"lapsed,omitzero"`
+	// SavedOn is as in its [Report].
+	SavedOn string `json:"saved_on,omitempty"`
 }
 
 // TrayState is how far a campaign has come with a [Tray].
@@ -94,6 +114,11 @@ type FleetPlan struct {
 	Reboots     int `json:"reboots"`
 	Parallel    int `json:"parallel"`
 	MaxFailures int `json:"max_failures"`
+	// These are 0 where they would limit nothing.
+	MaxRackFailures int `json:"max_rack_failures,omitempty"`
+	Canary          int `json:"canary,omitempty"`
+	// CertifiedBy lists the runs whose passes of the selected nodes still hold.
+	CertifiedBy Packed[string] `json:"certified_by,omitempty"`
 	// EstimatedSeconds supposes that each tray takes TraySeconds, and that no
 	// rack has to wait for a tenant.
 	EstimatedSeconds float64  `json:"estimated_seconds"`

@@ -5,6 +5,7 @@ type Evidence struct {
 	Cluster      Cluster  `json:"cluster,omitzero"`
 	Clique       string   `json:"clique,omitempty"`
 	Members      []string `json:"members,omitempty"`
+	SystemUUID   string   `json:"system_uuid,omitempty"` // the node's, unless that is a placeholder
 	BootIDBefore string   `json:"boot_id_before,omitempty"`
 	BootIDAfter  string   `json:"boot_id_after,omitempty"`
 	// Workload is the top owner of the pod that has to come back.
@@ -15,9 +16,11 @@ type Evidence struct {
 	DomainBefore         Domain   `json:"domain_before,omitzero"`
 	DomainAfter          Domain   `json:"domain_after,omitzero"`
 	Versions             Versions `json:"versions,omitzero"`
-	BMC                  BMC      `json:"bmc,omitzero"`
-	Reset                Reset    `json:"reset,omitzero"`
-	Timeouts             Timeouts `json:"timeouts,omitzero"`
+	// VersionsAfter has the kernel and the two drivers as the new boot showed them.
+	VersionsAfter Versions `json:"versions_after,omitzero"`
+	BMC           BMC      `json:"bmc,omitzero"`
+	Reset         Reset    `json:"reset,omitzero"`
+	Timeouts      Timeouts `json:"timeouts,omitzero"`
 	// HostContract is the digest that the host had to be qualified against.
 	HostContract string `json:"host_contract,omitempty"`
 }
@@ -40,7 +43,7 @@ type Domain struct {
 	TargetAddress string `json:"target_address,omitempty"`
 }
 
-// Versions are those in force before the reboot.
+// Versions are those in force before the reboot, or after it.
 type Versions struct {
 	Rejoin      string `json:"rejoin,omitempty"`
 	Kubernetes  string `json:"kubernetes,omitempty"`

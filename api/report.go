@@ -38,6 +38,15 @@ type Report struct {
 	RebootRequestedAt Time          `json:"reboot_requested_at"`
 	FinishedAt        Time          `json:"finished_at"`
 
+	StartedBy string `json:"started_by,omitempty"`
+	Note      string `json:"note,omitempty"`
+	// Campaign is the ID of the one that the node was tested in, if any.
+	Campaign string `json:"campaign,omitempty"`
+	// SavedOn is the host of the worker that has a tray's report in its state folder.
+	SavedOn string `json:"saved_on,omitempty"`
+	// Replayed is true of an earlier run's result that a repeated command prints.
+	Replayed bool `json:"replayed,omitempty"`
+
 	// TestVersion and Checks are the test that the preflight fixed. A run that
 	// stopped before it had a plan has neither, nor has the reboot alone.
 	TestVersion int           `json:"test_version,omitempty"`

@@ -2,12 +2,14 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // NodeRequest asks for a run on one node. In JSON it is an object, or just the
@@ -32,6 +34,9 @@ type NodeRequest struct {
 	// Windows are the IDs of the maintenance windows that the run is part of
 	// the work in. Any other window over its clique blocks it.
 	Windows []string `json:"windows,omitempty"`
+	// StartedBy and Note go into the report, and into the node's history.
+	StartedBy string `json:"started_by,omitempty"`
+	Note      string `json:"note,omitempty"`
 	// Loan is set by a rack for its trays. Leave it out.
 	Loan *Loan `json:"loan,omitempty"`
 
@@ -48,6 +53,8 @@ type Loan struct {
 	Guarded bool `json:"guarded,omitempty"`
 	// SharedUUID is true if another node reports the tray's system UUID.
 	SharedUUID bool `json:"shared_uuid,omitempty"`
+	// Canary is true if the campaign waits to hear that the tray's stages hold.
+	Canary bool `json:"canary,omitempty"`
 }
 
 // Holder identifies the run that holds a lock, a probe or a reboot record.
@@ -85,7 +92,17 @@ func (r NodeRequest) Validate() error {
 	if namespace, name, _ := strings.Cut(r.Domain, "/"); r.Domain != "" && (!isName(namespace) || !isName(name)) {
 		return fmt.Errorf("domain %q is not of the form NAMESPACE/NAME", r.Domain)
 	}
-	return validateNodes(append([]string{r.Node}, r.Members...))
+	return cmp.Or(validateNote(r.StartedBy, r.Note), validateNodes(append([]string{r.Node}, r.Members...)))
+}
+
+// longestNote keeps a node's history small.
+const longestNote = 200
+
+func validateNote(startedBy, note string) error {
+	if n := max(utf8.RuneCountInString(startedBy), utf8.RuneCountInString(note)); n > longestNote {
+		return fmt.Errorf("a note or a name can have %d characters, and this one has %d; shorten it", longestNote, n)
+	}
+	return nil
 }
 
 // decodeRequest reads a bare string into name, and an object into fields.

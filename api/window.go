@@ -32,11 +32,12 @@ const (
 	WarnWindowExpired WarningCode = "window_expired"
 )
 
-// WindowRequest asks for a maintenance window over some nodes, a rack or a
+// WindowRequest asks for a maintenance window over some nodes, some racks or a
 // label selector. In JSON it is an object, or just one node's name.
 type WindowRequest struct {
 	Nodes []string `json:"nodes,omitempty"`
 	Rack  string   `json:"rack,omitempty"`
+	Racks []string `json:"racks,omitempty"`
 	// Selector also covers the nodes that come to match it during the window.
 	Selector string `json:"selector,omitempty"`
 	// For is when the window expires, from its start. The default is [DefaultWindow].
@@ -61,7 +62,7 @@ func (r *WindowRequest) UnmarshalJSON(data []byte) error {
 // Validate says what is wrong with the request, if anything.
 func (r WindowRequest) Validate() error {
 	const example = `as in {"nodes": ["node-01"]}, {"rack": "r1"} or {"selector": "pool=gb200", "for": "2h"}`
-	given := slices.DeleteFunc([]bool{len(r.Nodes) > 0, r.Rack != "", r.Selector != ""}, func(set bool) bool { return !set })
+	given := slices.DeleteFunc([]bool{len(r.Nodes) > 0, r.Rack != "", len(r.Racks) > 0, r.Selector != ""}, func(set bool) bool { return !set })
 	switch {
 	case r.undecodable != nil:
 		return fmt.Errorf("%w; write it %s", r.undecodable, example)

@@ -128,7 +128,7 @@ type Controller struct {
 	Revision   string // that of a pod made from its current template
 	Placement  Placement
 	Containers []Container
-	// Selector finds a Deployment's pods, and Rolling is true while it has some to delete.
+	// Selector finds a DaemonSet's or a Deployment's pods. Rolling is true while the latter has some to delete.
 	Selector string
 	Rolling  bool
 	// GivesUp is true for a Job that fails rather than replace a lost pod.
