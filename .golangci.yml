@@ -32,7 +32,7 @@ linters:
           list-mode: strict
           allow: [$gostd]
         deciders:
-          files: ["**/internal/{campaign,finding,gate,judge,kube,maintenance,phrase,seq}/*.go", "!$test"]
+          files: ["**/internal/{campaign,finding,fleet,gate,judge,kube,maintenance,phrase,seq}/*.go", "!$test"]
           list-mode: strict
           allow:
             - cmp
@@ -50,6 +50,7 @@ linters:
             - time
             - github.com/rejoin/rejoin/api
             - github.com/rejoin/rejoin/internal/finding
+            - github.com/rejoin/rejoin/internal/fleet
             - github.com/rejoin/rejoin/internal/judge
             - github.com/rejoin/rejoin/internal/kube
             - github.com/rejoin/rejoin/internal/maintenance

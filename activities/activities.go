@@ -74,10 +74,10 @@ func patiently[In, Out any](ctx context.Context, s *site.Site, plan func(context
 }
 
 // save keeps a report in the worker's state folder, where it outlives Temporal's retention.
-func (a steps) save(id string, write func(render.Printer) error) error {
+func save(keep func(id string, report []byte) error, id string, write func(render.Printer) error) error {
 	var text bytes.Buffer
 	if err := write(render.Printer{W: &text, Format: render.JSON}); err != nil {
 		return err
 	}
-	return a.site.State.SaveReport(id, text.Bytes())
+	return keep(id, text.Bytes())
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/planner"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/results"
@@ -21,6 +22,9 @@ func (a steps) registerCampaign(r worker.ActivityRegistry) {
 	serve(r, step.PlanFleet, a.planFleet)
 	serve(r, step.PlanClique, a.planClique)
 	serve(r, step.ReadReboot, a.readReboot)
+	serve(r, step.AwaitReturn, a.awaitReturn)
+	serve(r, step.FindSick, a.findSick)
+	serve(r, step.Assess, a.assess)
 	serve(r, step.AdoptTray, a.adoptTray)
 	serve(r, step.RecallRack, a.recallRack)
 	serve(r, step.Notify, a.notify)
@@ -30,7 +34,31 @@ func (a steps) registerCampaign(r worker.ActivityRegistry) {
 }
 
 func (a steps) planFleet(ctx context.Context, intent step.FleetIntent) (step.FleetPlan, error) {
+	if retried := a.retried(ctx, intent.Request.RetryOf); retried != nil && len(intent.Request.Nodes) > 0 {
+		intent.Request = campaign.Retry(*retried, intent.Request)
+	}
 	return patiently(ctx, a.site, planner.Fleet, intent)
+}
+
+// retried is nil if this worker cannot tell how that campaign ended.
+func (a steps) retried(ctx context.Context, id string) *api.Campaign {
+	if id == "" {
+		return nil
+	}
+	return results.Served(a.site.Temporal, a.site.State.LoadReport).Finished(ctx, id)
+}
+
+func (a steps) findSick(ctx context.Context, spec gate.Spec) ([]campaign.Sick, error) {
+	return patiently(ctx, a.site, planner.Sick, spec)
+}
+
+func (a steps) assess(ctx context.Context, result api.CampaignResult) (changed api.Packed[api.Tray], err error) {
+	retried := a.retried(ctx, result.RetryOf)
+	err = a.site.Patiently(ctx, func() error {
+		changed, err = planner.Assess(ctx, a.site, result, retried)
+		return err
+	})
+	return changed, err
 }
 
 func (a steps) planClique(ctx context.Context, intent step.CliqueIntent) (step.CliquePlan, error) {
@@ -42,18 +70,12 @@ func (a steps) awaitClique(ctx context.Context, intent step.CliqueIntent, deadli
 	return planner.AwaitClique(ctx, a.site, intent, deadline)
 }
 
-// readReboot goes by the reboot record, which knows even if the tray's workflow does not.
-func (a steps) readReboot(ctx context.Context, d step.Departure) (seen campaign.Rebooted, err error) {
-	err = a.site.InCluster(ctx, d.ClusterUID, func() error {
-		reboot, found, err := a.site.Writer.Recorded(ctx, d.Node, d.Holder)
-		if err != nil || !found {
-			return err
-		}
-		node, _, err := a.site.Cluster.Node(ctx, d.Node)
-		seen = campaign.Rebooted{Rebooted: true, Down: !reboot.Over(node)}
-		return err
-	})
-	return seen, err
+func (a steps) readReboot(ctx context.Context, d step.Departure) (campaign.Rebooted, error) {
+	return a.site.Rebooted(ctx, d)
+}
+
+func (a steps) awaitReturn(ctx context.Context, in step.Return) (campaign.Rebooted, error) {
+	return a.site.AwaitReturn(ctx, in)
 }
 
 // relayOrders signals racks. Done here, a pause costs the campaign's history
@@ -102,5 +124,5 @@ func (a steps) saveCampaign(ctx context.Context, result api.CampaignResult) erro
 	if err != nil {
 		return err
 	}
-	return a.save(report.RunID, func(p render.Printer) error { return p.Campaign(report) })
+	return save(a.site.State.SaveReport, report.RunID, func(p render.Printer) error { return p.Campaign(report) })
 }

@@ -3,6 +3,9 @@ package activities
 import (
 	"cmp"
 	"context"
+	"errors"
+	"os"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -38,7 +41,7 @@ func (a steps) registerNode(r worker.ActivityRegistry) {
 	serve(r, step.AwaitDomain, a.awaitStage(api.DomainReady))
 	serve(r, step.Settle, a.await(judge.Ledger.Decided))
 	serve(r, step.CleanUp, a.cleanUp)
-	serveAction(r, step.SaveReport, a.saveReport)
+	serve(r, step.SaveReport, a.saveReport)
 }
 
 func (a steps) preflight(ctx context.Context, intent step.Intent) (step.NodePlan, error) {
@@ -146,6 +149,19 @@ func (a steps) cleanUp(ctx context.Context, d step.Departure) (step.Remains, err
 	return a.site.Leave(ctx, d), ctx.Err()
 }
 
-func (a steps) saveReport(_ context.Context, report api.Report) error {
-	return a.save(report.RunID, func(p render.Printer) error { return p.Report(report) })
+// saveReport keeps the attempt in the cluster and the report here, each even if the other fails.
+func (a steps) saveReport(ctx context.Context, report api.Report) (host string, err error) {
+	keep := a.site.State.SaveReport
+	if report.Campaign != "" {
+		keep = a.site.State.SaveTray
+	}
+	host, _ = os.Hostname() // it is only a hint
+	unsaved := save(keep, report.RunID, func(p render.Printer) error { return p.Report(report) })
+	if slices.ContainsFunc(report.Warnings, func(w api.Warning) bool { return w.Code == api.WarnCleanUpFailed }) {
+		// The cluster has just had all the patience there is.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+	}
+	return host, errors.Join(unsaved, a.site.Record(ctx, report))
 }

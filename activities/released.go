@@ -178,7 +178,8 @@ func (a *Activities) CleanUp(ctx context.Context, in Departure) (Aftermath, erro
 	return ask[Aftermath](ctx, a.s.cleanUp, in)
 }
 func (a *Activities) SaveReport(ctx context.Context, in api.Report) error {
-	return act(ctx, a.s.saveReport, in)
+	_, err := ask[string](ctx, a.s.saveReport, in)
+	return err
 }
 func (a *Activities) PlanFleet(ctx context.Context, in FleetIntent) (FleetBrief, error) {
 	return ask[FleetBrief](ctx, a.s.planFleet, in)

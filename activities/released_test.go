@@ -49,7 +49,8 @@ func keys(path string, t reflect.Type) (all []string) {
 }
 
 func payloads(function reflect.Type) (all []string) {
-	for i, t := range slices.Concat(slices.Collect(function.Ins()), slices.Collect(function.Outs())) {
+	results := slices.Collect(function.Outs())[:function.NumOut()-1] // the last is the error
+	for i, t := range slices.Concat(slices.Collect(function.Ins()), results) {
 		all = append(all, keys(fmt.Sprint(i), t)...)
 	}
 	return all

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/results"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // Run is a run as it stood when it was started or found. Its methods follow it
@@ -21,6 +22,7 @@ type Run struct {
 	ID, Type, TaskQueue string
 	ClusterUID          string // empty if its starter did not say
 	Parent              string // the workflow that a rack or a tray answers to
+	Note                string // as its starter gave it
 	StartedAt           time.Time
 	Running             bool
 	// Verdict is known, for a finished run, where the namespace can be searched.
@@ -36,7 +38,8 @@ func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
 		StartedAt: info.GetStartTime().AsTime(), Running: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
 		Parent: info.GetParentExecution().GetWorkflowId(), client: c,
 	}
-	// Either may be absent, and then stays empty.
+	// Each may be absent, and then stays empty.
+	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[step.NoteMemo], &run.Note)
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[clusterMemo], &run.ClusterUID)
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetSearchAttributes().GetIndexedFields()[api.VerdictAttribute], &run.Verdict)
 	return run

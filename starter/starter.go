@@ -21,6 +21,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/step"
 )
 
 // DefaultTaskQueue is the queue that `rejoin worker` serves unless told otherwise.
@@ -53,6 +54,8 @@ func New(temporal client.Client) *Client { return &Client{temporal: temporal} }
 type Options struct {
 	ID        string // default: from [NewID]
 	TaskQueue string // default: [DefaultTaskQueue]
+	// StartedBy and Note go into the report, unless the request has its own.
+	StartedBy, Note string
 }
 
 // NewID names a run by what it does, to what, and when.
@@ -76,7 +79,7 @@ func (c *Client) RebootNode(ctx context.Context, o Options, request api.NodeRequ
 func start[Request any](ctx context.Context, c *Client, o Options, workflow, summary, clusterUID string, request Request) (*Run, error) {
 	options := client.StartWorkflowOptions{
 		ID: o.ID, TaskQueue: cmp.Or(o.TaskQueue, DefaultTaskQueue), StaticSummary: summary,
-		Memo:                                     map[string]any{clusterMemo: clusterUID},
+		Memo:                                     map[string]any{clusterMemo: clusterUID, step.StartedByMemo: o.StartedBy, step.NoteMemo: o.Note},
 		WorkflowIDReusePolicy:                    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}

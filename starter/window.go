@@ -12,7 +12,7 @@ import (
 // MaintenanceWindow starts a window. It is open once [Run.Progress] says so.
 func (c *Client) MaintenanceWindow(ctx context.Context, o Options, request api.WindowRequest) (*Run, error) {
 	o.ID = cmp.Or(o.ID, NewID("maintain", WindowName(request)))
-	summary := "Maintenance of " + cmp.Or(request.Rack, request.Selector, strings.Join(request.Nodes, ", "))
+	summary := "Maintenance of " + cmp.Or(request.Rack, strings.Join(request.Racks, ", "), request.Selector, strings.Join(request.Nodes, ", "))
 	return start(ctx, c, o, api.MaintenanceWindowWorkflow, fmt.Sprintf("%.100s", summary), request.ClusterUID, request)
 }
 

@@ -97,9 +97,10 @@ func (r *rehearsal) on(name string) *testsuite.MockCallWrapper {
 func (r *rehearsal) certify(request api.NodeRequest) api.Report {
 	run := gate.Spec{ClusterUID: "cluster", Exemption: gate.Exemption{Probe: true}, Subject: judge.Subject{Test: r.test}}
 	r.on("Preflight").Return(step.NodePlan{Plan: api.Plan{Node: "n1", Verdict: api.Pass, Timeouts: rehearsalTimes}, Spec: run}, nil)
-	for _, name := range []string{"LockClique", "CheckDrained", "CreateProbe", "AwaitWorkload", "SaveReport"} {
+	for _, name := range []string{"LockClique", "CheckDrained", "CreateProbe", "AwaitWorkload"} {
 		r.on(name).Return(nil)
 	}
+	r.on("SaveReport").Return("host", nil)
 	r.on("CaptureBootID").Return(ledgerAt(), nil)
 	r.on("Reboot").Return(step.Receipt{At: requestedAt, Reset: api.Reset{Outcome: api.ResetAccepted}, Ledger: new(ledgerAt())}, nil)
 	for i, stage := range api.AllStages() {

@@ -29,6 +29,11 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 	report.Steps = t.steps(report, decidedAt)
 	t.final = &report
 	t.publish(ctx, report)
+	if !t.borrows() {
+		save(ctx, report)
+	} else if !report.RebootRequestedAt.IsZero() && changed(ctx, "trays-are-saved") {
+		report.SavedOn = save(ctx, report)
+	}
 	return ending(report, report.Verdict, fmt.Sprintf("%s: %s", report.Reason, report.Message))
 }
 
@@ -115,11 +120,14 @@ func (t *trial) publish(ctx workflow.Context, report api.Report) {
 			}
 		}
 	}
-	if t.borrows() {
-		return // the campaign's report holds the tray's
+}
+
+// save returns the host that has the report, if any has.
+func save(ctx workflow.Context, report api.Report) string {
+	saving := workflow.WithRetryPolicy(described(ctx, "Record the attempt, and keep the report"), temporal.RetryPolicy{MaximumAttempts: 3})
+	host, err := ask(saving, step.SaveReport, report)
+	if err != nil {
+		workflow.GetLogger(ctx).Warn("the result may be in the workflow's history only", "error", err)
 	}
-	saving := workflow.WithRetryPolicy(described(ctx, "Keep the report in the state folder"), temporal.RetryPolicy{MaximumAttempts: 3})
-	if err := do(saving, step.SaveReport, report); err != nil {
-		workflow.GetLogger(ctx).Warn("the report is kept in the workflow's history only", "error", err)
-	}
+	return host
 }

@@ -94,6 +94,9 @@ func newDrill(t *testing.T, racks []api.RackResult) *drill {
 		return
 	})
 	standIn(d, "ReadFate", func(step.Departure) (_ campaign.Rebooted) { return })
+	standIn(d, "AwaitReturn", func(step.Return) (_ campaign.Rebooted) { return })
+	standIn(d, "FindSick", func(gate.Spec) []campaign.Sick { return nil })
+	standIn(d, "Assess", func(api.CampaignResult) api.Packed[api.Tray] { return nil })
 	standIn(d, "Notify", func(n campaign.Notice) []api.Warning { d.told = append(d.told, n.Event); return nil })
 	standIn(d, "SaveCampaign", func(api.CampaignResult) bool { return true })
 	d.RegisterActivityWithOptions(d.relay, activity.RegisterOptions{Name: "RelayOrders"})
@@ -131,9 +134,7 @@ func (d *drill) locked(f func()) {
 }
 
 func (d *drill) plan(intent step.FleetIntent) step.FleetPlan {
-	plan := api.FleetPlan{Racks: d.racks, Parallel: intent.Request.Parallel, MaxFailures: intent.Request.MaxFailures}
-	plan.Reboots = len(plan.Planned())
-	return step.FleetPlan{Plan: plan}
+	return step.FleetPlan{Plan: campaign.Plan(intent.Request, api.Timeouts{}, d.racks)}
 }
 
 func (d *drill) planClique(intent step.CliqueIntent) (m step.CliquePlan) {

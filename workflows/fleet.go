@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
@@ -16,12 +17,17 @@ import (
 // Temporal's limit on a transaction.
 const startBatch = 100
 
+// assessPause keeps a day's outage within Temporal's limit on a history.
+const assessPause = 30 * time.Second
+
 // A fleet is the state of the workflow that racks answer to.
 type fleet struct {
 	campaign.Fleet
 	request    api.FleetRequest
 	holder     api.Holder
 	searchable bool
+	// assesses is false of a campaign that began before trays recorded their attempts.
+	assesses bool
 
 	// held says, by workflow ID, which racks have been paused by themselves.
 	held map[string]bool
@@ -38,7 +44,12 @@ func newFleet(ctx workflow.Context, request api.FleetRequest) (*fleet, workflow.
 	info := workflow.GetInfo(ctx)
 	f := &fleet{request: request, holder: ownHolder(ctx), heard: map[string]int{}, notices: workflow.NewWaitGroup(ctx)}
 	f.Result = api.CampaignResult{RunID: info.WorkflowExecution.ID, Running: true, StartedAt: api.At(info.WorkflowStartTime), RetryOf: request.RetryOf}
+	by := originOf(ctx, request.StartedBy, request.Note)
+	f.Result.StartedBy, f.Result.Note = by.startedBy, by.note
 	answerProgress(ctx, "A line for each tray, so far", f.progress)
+	if f.assesses = changed(ctx, "assessed"); f.assesses {
+		f.Result.Sample = request.Sample
+	}
 	return f, f.listen(ctx)
 }
 
@@ -48,6 +59,9 @@ func (f *fleet) plan(ctx workflow.Context, complaint error) bool {
 	if err != nil {
 		f.Result.Halt = finding.Lead(findingsOf(err))
 		return false
+	}
+	if !f.assesses {
+		plan.Plan.Canary = 0
 	}
 	f.Follow(plan.Plan, plan.Spared)
 	if f.searchable = plan.Searchable; f.searchable && f.request.Rack != "" {
@@ -99,13 +113,14 @@ func (f *fleet) runRack(ctx workflow.Context, rack *api.RackResult) {
 	}
 	delete(f.heard, rack.RunID)
 	if len(result.Racks) == 1 {
-		*rack = result.Racks[0]
+		campaign.Take(rack, result.Racks[0])
 	} else {
 		f.finishFor(calm, rack, err)
 	}
 	for _, t := range rack.Trays {
 		f.weigh(calm, t)
 	}
+	f.heed(calm, campaign.Parting(rack.Name, rack.Trays))
 	f.show(ctx)
 }
 
@@ -113,7 +128,7 @@ func (f *fleet) startRack(ctx workflow.Context, rack api.RackResult) workflow.Fu
 	assignment := f.Assign(rack, f.request.Windows...)
 	assignment.Holder, assignment.Searchable = f.holderOf(rack), f.searchable
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: rack.RunID, StaticSummary: "Rack " + clipped(rack.Name), WaitForCancellation: true,
+		WorkflowID: rack.RunID, StaticSummary: "Rack " + clipped(rack.Name), WaitForCancellation: true, Memo: origin{f.Result.StartedBy, f.Result.Note}.memo(),
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, // so that it cleans up even after a Terminate
 	}), api.QualifyRackWorkflow, api.RackRequest{
 		Rack: rack.Name, MaxFailures: f.Plan.MaxFailures, Timeouts: f.Plan.Timeouts, Until: f.request.Until, ClusterUID: f.Plan.Cluster.UID, Assignment: assignment,
@@ -138,7 +153,7 @@ func recall(ctx workflow.Context, id string) api.CampaignResult {
 // finishFor does for a rack that ended without a result what it would have done itself.
 func (f *fleet) finishFor(ctx workflow.Context, rack *api.RackResult, ended error) {
 	if last := recall(ctx, rack.RunID); len(last.Racks) == 1 {
-		*rack = last.Racks[0]
+		campaign.Take(rack, last.Racks[0])
 	}
 	why := api.Finding{Reason: findingsOf(ended)[0].Reason, Message: "the rack's workflow ended without a result"}
 	departure := step.Departure{Holder: f.holderOf(*rack), ClusterUID: f.Result.Cluster.UID}
@@ -168,7 +183,26 @@ func (f *fleet) notify(ctx workflow.Context, notice campaign.Notice) {
 	})
 }
 
+// assess holds the trays against the cluster as it is at the end. It waits out
+// an outage for as long as the campaign could have gone on.
+func (f *fleet) assess(ctx workflow.Context) {
+	for f.assesses && len(f.Result.Racks) > 0 {
+		trays, err := ask(briefly(lasting(ctx), "See which results hold now"), step.Assess, f.Result)
+		if err != nil {
+			why := finding.Lead(findingsOf(err))
+			passing := campaign.Transient(why.Reason) || why.Reason == api.InvalidRequest // the inventory
+			if passing && workflow.Now(ctx).Before(f.request.Until) && workflow.Sleep(ctx, assessPause) == nil {
+				continue
+			}
+			trays = campaign.Unassessed(f.Result.Racks, why)
+		}
+		f.Result.Racks = campaign.Amended(f.Result.Racks, trays)
+		return
+	}
+}
+
 func (f *fleet) conclude(ctx workflow.Context) (api.CampaignResult, error) {
+	f.assess(ctx)
 	final := f.Conclude(moment(ctx, f.request.Until))
 	ctx = lasting(ctx)
 	f.notices.Wait(ctx)

@@ -51,9 +51,42 @@ func TestBlastRadius(t *testing.T) {
 func TestHaltReachesRacksThatAreAtWork(t *testing.T) {
 	d := newDrill(t, fleetOf(10, 5, 5))
 	d.trouble = troubles(map[int]api.Reason{0: api.DomainNotReady, 5: api.IdentityMismatch})
-	result := d.run(api.FleetRequest{Parallel: 2, MaxFailures: 1})
+	result := d.run(api.FleetRequest{Parallel: 2, MaxFailures: 1, Canary: new(0)})
 	assert.Equal(t, api.Summary{Fail: 1, Blocked: 1, Pass: 1, NotRun: 7}, result.Summary, "the tray under way finishes")
 	assert.ElementsMatch(t, []campaign.Event{campaign.FirstFailure, campaign.Halted, campaign.Finished}, d.told)
+}
+
+func TestUntilATrayHasRecoveredOnlyTheCanariesGoDown(t *testing.T) {
+	for name, c := range map[string]struct {
+		request api.FleetRequest
+		down    int
+	}{
+		"as many as may fail": {api.FleetRequest{MaxFailures: 2}, 2},
+		"fewer":               {api.FleetRequest{MaxFailures: 5, Canary: new(1)}, 1},
+		"switched off":        {api.FleetRequest{MaxFailures: 2, Canary: new(0)}, 6},
+	} {
+		d := newDrill(t, fleetOf(12, 2, 2))
+		d.trouble = func(string) api.Reason { return api.RebootNotConfirmed }
+		assert.Equal(t, api.TooManyFailed, d.run(c.request).Halt.Reason, name)
+		assert.Len(t, d.rebooted, c.down, name)
+	}
+}
+
+func TestCanaryThatRecoversFreesEveryRack(t *testing.T) {
+	d := newDrill(t, fleetOf(12, 2, 2))
+	d.trouble = func(string) api.Reason { return map[int]api.Reason{0: api.DomainNotReady}[len(d.rebooted)] }
+	began := d.Now()
+	d.SetStartTime(began)
+	result := d.run(api.FleetRequest{Canary: new(1)})
+	assert.Equal(t, api.Summary{Pass: 11, Fail: 1}, result.Summary)
+	assert.WithinDuration(t, began.Add(4*trayTime), result.FinishedAt.Time, time.Minute, "one that fails, one that passes, then all at once")
+}
+
+func TestRackStopsAtItsOwnLimit(t *testing.T) {
+	d := newDrill(t, fleetOf(8, 4, 4))
+	d.trouble = troubles(map[int]api.Reason{0: api.DomainNotReady, 1: api.DomainNotReady, 2: api.DomainNotReady})
+	assert.Equal(t, "domain_not_ready domain_not_ready domain_not_ready rack_stopped pass pass pass pass",
+		strings.Join(outcomes(d.run(api.FleetRequest{Parallel: 1, MaxRackFailures: 3})), " "))
 }
 
 func TestFailedTrayIsLeftOutOfEveryLaterProbeOfItsClique(t *testing.T) {

@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"errors"
+
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
@@ -20,7 +22,8 @@ type rack struct {
 	inbox   inbox
 
 	turn   step.CliquePlan
-	window marks // of this turn
+	window marks  // of this turn
+	ticket string // with which it has asked for clearance, if it has
 	// mayHold is false only once the rack knows that it has nothing in the cluster.
 	mayHold   bool
 	leftovers []string
@@ -51,7 +54,9 @@ func (r *rack) goesOn(ctx workflow.Context) bool {
 	if r.Finished() {
 		return false
 	}
-	r.readOrders(ctx)
+	if r.readOrders(ctx); r.paused() {
+		r.giveWay(ctx)
+	}
 	why, over := sitOut(ctx, r.paused, &r.Orders, r.Until)
 	if why.Reason == api.Cancelled && r.inbox.cancelled {
 		why.Message = "the rack was cancelled"
@@ -78,6 +83,12 @@ func (r *rack) takeTurn(ctx workflow.Context) {
 	}
 	r.closeWindow(ctx)
 	r.tearDown(ctx)
+	if errors.Is(err, errUncleared) {
+		if err = nil; !r.interrupted(ctx) && r.awaitClearance(ctx, r.Until.Sub(workflow.Now(ctx))) {
+			return // with its ticket, for the next turn
+		}
+	}
+	r.giveWay(ctx)
 	if err != nil && ctx.Err() == nil {
 		if wait, news := r.Overcome(finding.Lead(findingsOf(err))); wait {
 			r.waitOut(ctx)
@@ -182,7 +193,7 @@ func (r *rack) waitOut(ctx workflow.Context) {
 }
 
 func (r *rack) historyIsLong(ctx workflow.Context) bool {
-	return r.deeds >= deedsPerHistory || r.deeds > 0 && workflow.GetInfo(ctx).GetContinueAsNewSuggested()
+	return r.ticket == "" && (r.deeds >= deedsPerHistory || r.deeds > 0 && workflow.GetInfo(ctx).GetContinueAsNewSuggested())
 }
 
 func (r *rack) conclude(ctx workflow.Context) (api.CampaignResult, error) {

@@ -69,6 +69,7 @@ func (t *trial) awaitStages(ctx workflow.Context) (err error) {
 	for i := 0; i < len(waits) && err == nil; i++ {
 		selector.Select(ctx)
 	}
+	t.sing(ctx)
 	return err
 }
 

@@ -17,7 +17,7 @@ type change struct {
 // heeds is false while a history is replayed in which a signal was ignored.
 // Each such time has its own change ID, so that the next signal counts.
 func (c *change) heeds(ctx workflow.Context) bool {
-	if workflow.GetVersion(ctx, fmt.Sprintf("%s-%d", c.name, c.unheeded), workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+	if !changed(ctx, fmt.Sprintf("%s-%d", c.name, c.unheeded)) {
 		c.unheeded++
 		return false
 	}

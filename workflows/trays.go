@@ -19,26 +19,48 @@ func (r *rack) testTrays(ctx workflow.Context) error {
 		return r.adoptTrays(ctx)
 	}
 	for i, name := range r.turn.Ready {
-		if r.interrupted(ctx) || i > 0 && r.historyIsLong(ctx) {
+		if r.Finished() || r.interrupted(ctx) || i > 0 && r.historyIsLong(ctx) {
 			break
+		}
+		if !r.awaitClearance(ctx, probeWaits) {
+			return errUncleared
 		}
 		t := campaign.Find(r.Trays, name)
 		adopted := r.test(ctx, t)
+		if r.setAsideTheSick(ctx, t) {
+			break
+		}
 		next := r.After(t, campaign.Attempt{OnNewProbe: i == 0, Adopted: adopted, Cancelled: ctx.Err() != nil, PoweredOff: poweredOff(ctx, *t)})
 		if !next.Again {
 			r.tell(ctx, *t)
 			r.show(ctx)
 		}
-		if next.EndTurn {
+		if r.giveWay(ctx); next.EndTurn {
 			return finding.Stop(next.Obstacle...)
 		}
 	}
 	return nil
 }
 
+// setAsideTheSick reports whether a probe did not form because of some members,
+// so that another can form without them.
+func (r *rack) setAsideTheSick(ctx workflow.Context, t *api.Tray) bool {
+	if t.Finding.Reason != api.DomainNotFormed || t.Rebooted || !changed(ctx, "set-aside-the-sick") {
+		return false
+	}
+	sick, _ := ask(briefly(ctx, "Find the members that keep the probe from forming"), step.FindSick, r.turn.Spec) // else the clique is given up
+	if len(sick) == 0 {
+		return false
+	}
+	for _, settled := range r.SetAside(t, sick) {
+		r.tell(ctx, settled)
+	}
+	return true
+}
+
 // poweredOff is false in a history from before such a tray stopped its rack.
 func poweredOff(ctx workflow.Context, t api.Tray) bool {
-	return t.Finding.Reason == api.PoweredOff && workflow.GetVersion(ctx, "powered-off-stops-rack", workflow.DefaultVersion, 1) == 1
+	return t.Finding.Reason == api.PoweredOff && changed(ctx, "powered-off-stops-rack")
 }
 
 // adoptTrays takes up the trays of a life before a Reset. It sees each to its
@@ -65,19 +87,37 @@ func (r *rack) test(ctx workflow.Context, t *api.Tray) (adopted bool) {
 	}
 	r.show(ctx)
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: t.RunID, StaticSummary: "SDN20-02 on " + t.Node, WaitForCancellation: true,
+		WorkflowID: t.RunID, StaticSummary: "SDN20-02 on " + t.Node, WaitForCancellation: true, Memo: originOf(ctx, "", "").memo(),
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	}), api.CertifyNodeWorkflow, api.NodeRequest{
 		Node: t.Node, Members: r.turn.Spec.Subject.Members, Timeouts: r.request.Timeouts, Until: r.Until, ClusterUID: r.request.ClusterUID, Windows: r.Windows,
-		Loan: &api.Loan{Holder: r.Holder, Clique: r.Clique, SharedUUID: t.SharedUUID, Guarded: !r.turn.Spec.Protection.Idle()},
+		Loan: &api.Loan{Holder: r.Holder, Clique: r.Clique, SharedUUID: t.SharedUUID, Guarded: !r.turn.Spec.Protection.Idle(), Canary: r.Orders.Wary},
 	})
 	report, err := resultOf[api.Report](lasting(ctx), child)
 	if adopted = alreadyStarted(err); adopted {
 		report = adopt(ctx, t.RunID)
 	}
-	enter(lasting(ctx), t, report, r.departure())
+	if unseen := enter(lasting(ctx), t, report, r.departure()); unseen && changed(ctx, "outlast-an-outage") {
+		r.awaitReturn(ctx, t)
+	}
 	return adopted
+}
+
+// awaitReturn takes a tray for down only once it has been seen to be. If that
+// cannot be told in time, the rack stops.
+func (r *rack) awaitReturn(ctx workflow.Context, t *api.Tray) {
+	tray := step.Return{Departure: r.departure(), Until: r.Until, Within: r.request.Timeouts.NodeRegistered}
+	tray.Node, r.Message = t.Node, "waiting: whether "+t.Node+" is back cannot be seen yet"
+	r.show(ctx)
+	seen, err := ask(described(ctx, "Wait until "+t.Node+" can be seen"), step.AwaitReturn, tray)
+	if r.Message, t.Rebooted, t.Down = "", t.Rebooted || seen.Rebooted, seen.Down; err != nil {
+		why, over := campaign.Over(r.Orders, moment(ctx, r.Until))
+		if !over {
+			why = finding.Lead(findingsOf(err))
+		}
+		r.Stop(why)
+	}
 }
 
 // adopt returns an empty report if there is none to be had.
@@ -86,12 +126,15 @@ func adopt(ctx workflow.Context, id string) api.Report {
 	return report
 }
 
-func enter(ctx workflow.Context, t *api.Tray, report api.Report, rack step.Departure) {
+// enter reports whether an outage may have made the tray look down.
+func enter(ctx workflow.Context, t *api.Tray, report api.Report, rack step.Departure) (unseen bool) {
 	campaign.Enter(t, report, func() campaign.Rebooted {
 		rack.Node = t.Node
-		recorded, _ := ask(described(ctx, "See whether "+t.Node+" is back"), step.ReadReboot, rack) // else the report's word stands
+		recorded, err := ask(described(ctx, "See whether "+t.Node+" is back"), step.ReadReboot, rack)
+		unseen = err != nil || recorded.Down && report.Reason == api.ClusterUnreachable
 		return recorded
 	})
+	return unseen
 }
 
 // tell sends the campaign news of a tray. It waits only for grave news to arrive.

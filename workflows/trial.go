@@ -39,11 +39,12 @@ func newTrial(ctx workflow.Context, request api.NodeRequest, permission time.Dur
 		request.Until = info.WorkflowStartTime.Add(permission)
 	}
 	t := &trial{request: request, holder: ownHolder(ctx), stopWatching: func() {}}
-	if request.Loan != nil {
-		t.holder = request.Loan.Holder
-	}
 	t.report = api.NewReport(info.WorkflowExecution.ID, request.Node)
-	t.report.StartedAt = api.At(info.WorkflowStartTime)
+	if request.Loan != nil {
+		t.holder, t.report.Campaign = request.Loan.Holder, request.Loan.Holder.Workflow
+	}
+	by := originOf(ctx, request.StartedBy, request.Note)
+	t.report.StartedAt, t.report.StartedBy, t.report.Note = api.At(info.WorkflowStartTime), by.startedBy, by.note
 	t.report.Evidence.WorkloadDeclaredIdle = request.WorkloadIsIdle
 	return t
 }

@@ -88,6 +88,11 @@ func briefly(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithRetryPolicy(described(ctx, summary), temporal.RetryPolicy{MaximumAttempts: 5})
 }
 
+// changed is false while a history is replayed that passed this point before a change was made.
+func changed(ctx workflow.Context, change string) bool {
+	return workflow.GetVersion(ctx, change, workflow.DefaultVersion, 1) != workflow.DefaultVersion
+}
+
 // ownHolder identifies a root workflow. Its first run ID survives a Reset.
 func ownHolder(ctx workflow.Context) api.Holder {
 	info := workflow.GetInfo(ctx)

@@ -24,12 +24,16 @@ type Fleet struct {
 	racksIn map[string]int      // how many racks have trays in each clique
 	// These hold nodes, so that news which comes twice counts once.
 	setbacks, refusedLogins map[string]bool
+
+	asking   []Canary // in the order in which they came; the first are cleared
+	stranded []string // racks whose canary is down
 }
 
 // Follow takes up a plan.
 func (f *Fleet) Follow(plan api.FleetPlan, spared []Spare) {
 	f.Plan, f.Result.Cluster, f.Result.Racks, f.Result.Warnings = plan, plan.Cluster, plan.Racks, plan.Warnings
 	f.spared, f.racksIn, f.setbacks, f.refusedLogins = map[string][]string{}, map[string]int{}, map[string]bool{}, map[string]bool{}
+	f.Orders.Wary = plan.Canary > 0
 	for _, spare := range spared {
 		f.spared[spare.Clique] = append(f.spared[spare.Clique], spare.Node)
 	}
@@ -42,7 +46,7 @@ func (f *Fleet) Follow(plan api.FleetPlan, spared []Spare) {
 
 // Assign gives a rack its share, and the windows that the campaign works in.
 func (f *Fleet) Assign(rack api.RackResult, windows ...string) *api.Assignment {
-	a := &api.Assignment{Trays: rack.Trays, Orders: f.Orders, Windows: windows, TellAll: f.Plan.Reboots <= tellAllUpTo}
+	a := &api.Assignment{Trays: rack.Trays, Orders: f.Orders, MaxRackFailures: f.Plan.MaxRackFailures, Windows: windows, TellAll: f.Plan.Reboots <= tellAllUpTo}
 	for _, clique := range Cliques(rack.Trays) {
 		a.Spared = append(a.Spared, f.spared[clique]...)
 	}
@@ -54,6 +58,12 @@ func (f *Fleet) Progress() api.CampaignResult {
 	result := f.Result
 	result.Paused = result.Running && f.Orders.Paused
 	return Tally(result)
+}
+
+// Take replaces a rack with its own word of itself, which lacks what only the plan knows.
+func Take(rack *api.RackResult, own api.RackResult) {
+	own.Unselected, own.Missing = rack.Unselected, rack.Missing
+	*rack = own
 }
 
 // Pause holds the racks between trays, or lets them go on.

@@ -1,6 +1,7 @@
 package campaign_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -88,15 +90,49 @@ func TestWhyACampaignEndedEarly(t *testing.T) {
 	assert.Empty(t, passed.Conclude(cancelled).Halt, "it came too late to matter")
 }
 
+// sieveOf knows of no earlier test, and objects to nothing.
+func sieveOf(spared ...string) campaign.Sieve {
+	return campaign.Sieve{
+		Spared:     seq.Set(spared),
+		Holds:      func(string) (_ fleet.Attempt, _ bool) { return },
+		LastTested: func(string) (_ time.Time) { return },
+		Objections: func(*api.Tray) []api.Finding { return nil },
+	}
+}
+
+func TestSampleTakesTheLongestUntested(t *testing.T) {
+	tested, sieve := map[string]time.Time{}, sieveOf()
+	sieve.Sample, sieve.LastTested = 1, func(node string) time.Time { return tested[node] }
+	var nights []string
+	for night := range 4 {
+		node := sieve.Sift(rackOf("a", "a", "a").Trays)[0].Node
+		nights, tested[node] = append(nights, node), midnight.AddDate(0, 0, night)
+	}
+	assert.Equal(t, []string{"n0", "n1", "n2", "n0"}, nights)
+}
+
+func TestLimits(t *testing.T) {
+	racks := slices.Repeat([]api.RackResult{{Trays: rackOf("a", "a", "a").Trays}}, 10)
+	for want, request := range map[[2]int]api.FleetRequest{
+		{3, 3}: {}, {2, 2}: {MaxFailures: 2}, {5, 5}: {MaxFailuresPercent: 15}, {6, 3}: {MaxRackFailures: 2},
+		{3, 0}: {Canary: new(0)}, {3, 1}: {Canary: new(1)}, {10, 0}: {MaxFailures: 10},
+	} {
+		plan := campaign.Plan(request, api.Timeouts{}, racks)
+		assert.Equal(t, want, [2]int{plan.MaxFailures, plan.Canary}, "%+v", request)
+	}
+}
+
 func TestWhoIsTested(t *testing.T) {
 	trays := rackOf("a", "a", "a", "a", "a", "a", "a").Trays
 	objections := map[string][]api.Finding{
 		"n1": {{Reason: api.NodeNotReady}, {Reason: api.NodeCordoned}}, "n2": {{Reason: api.NodeCordoned}, {Reason: api.NotNVLink}}, "n3": {{Reason: api.NodeNotReady}},
 	}
-	fit := campaign.Sift(trays, map[string]bool{"n0": true}, 2, func(tray *api.Tray) []api.Finding {
+	sieve := sieveOf("n0")
+	sieve.Sample, sieve.Objections = 2, func(tray *api.Tray) []api.Finding {
 		assert.NotEqual(t, "n0", tray.Node, "nothing is asked about a node that is spared")
 		return objections[tray.Node]
-	})
+	}
+	fit := sieve.Sift(trays)
 	assert.Equal(t, []*api.Tray{&trays[4]}, campaign.HoldTo([]string{"n4", "n6"}, fit))
 	assert.Equal(t, "excluded excluded, excluded node_cordoned, excluded not_nvlink, done node_not_ready, planned, not_run not_confirmed, excluded not_sampled", states(trays))
 }

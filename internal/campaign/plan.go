@@ -2,10 +2,12 @@ package campaign
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -18,25 +20,46 @@ type Spare struct {
 	Clique string `json:"clique"`
 }
 
+// Sieve is what decides which of the selected trays are tested.
+type Sieve struct {
+	// Spared are excluded by name. Bystanders only share a clique with a selected rack.
+	Spared, Bystanders map[string]bool
+	Sample             int
+	// Holds returns the pass of a node, if that is to stand in place of a new test.
+	Holds func(node string) (fleet.Attempt, bool)
+	// LastTested is zero for a node that never was.
+	LastTested func(node string) time.Time
+	// Objections is asked only about a node that may be rebooted.
+	Objections func(*api.Tray) []api.Finding
+}
+
 // Sift settles the trays of one rack that will not be tested, and returns the
-// others. It asks for no objections to a node that is spared.
-func Sift(trays []api.Tray, spared map[string]bool, sample int, objections func(*api.Tray) []api.Finding) (fit []*api.Tray) {
+// others. A sample takes those that have gone untested for longest.
+func (s Sieve) Sift(trays []api.Tray) (fit []*api.Tray) {
 	for i := range trays {
 		t := &trays[i]
-		if spared[t.Node] {
+		if pass, holds := s.Holds(t.Node); holds {
+			*t = carried(*t, pass)
+		} else if s.Spared[t.Node] {
 			t.State, t.Finding = api.TrayExcluded, api.Finding{Reason: api.ExcludedByName, Message: "it was excluded by name"}
-			continue
-		}
-		switch findings := objections(t); {
-		case len(findings) > 0:
+		} else if s.Bystanders[t.Node] {
+			t.State, t.Finding = api.TrayNotRun, api.Finding{
+				Reason: api.NotSelected, Message: "it shares a clique with a selected rack, and is not certified", Fix: "select its rack too, or correct its row in the inventory",
+			}
+		} else if findings := s.Objections(t); len(findings) > 0 {
 			Refuse(t, findings)
-		case sample > 0 && len(fit) == sample:
-			t.State, t.Finding = api.TrayExcluded, api.Finding{Reason: api.NotSampled, Message: "it is not in its rack's sample"}
-		default:
+		} else {
 			fit = append(fit, t)
 		}
 	}
-	return fit
+	if s.Sample == 0 || len(fit) <= s.Sample {
+		return fit
+	}
+	byAge := slices.SortedStableFunc(slices.Values(fit), func(a, b *api.Tray) int { return s.LastTested(a.Node).Compare(s.LastTested(b.Node)) })
+	for _, t := range byAge[s.Sample:] {
+		t.State, t.Finding = api.TrayExcluded, api.Finding{Reason: api.NotSampled, Message: "it is not in its rack's sample"}
+	}
+	return slices.DeleteFunc(fit, func(t *api.Tray) bool { return !isPlanned(*t) })
 }
 
 // Refuse settles a tray that a guard objects to. One that is outside NVLink,
@@ -73,7 +96,7 @@ const typicalRecovery = 10 * time.Minute
 func Plan(request api.FleetRequest, timeouts api.Timeouts, racks []api.RackResult) api.FleetPlan {
 	plan := api.FleetPlan{
 		Findings: []api.Finding{}, Warnings: []api.Warning{}, Racks: racks,
-		MaxFailures: cmp.Or(request.MaxFailures, api.DefaultMaxFailures), Until: api.At(request.Until), Timeouts: timeouts,
+		MaxRackFailures: request.MaxRackFailures, Until: api.At(request.Until), Timeouts: timeouts,
 	}
 	longest, atWork, inClique := 0, 0, map[string]int{}
 	for _, rack := range racks {
@@ -85,10 +108,26 @@ func Plan(request api.FleetRequest, timeouts api.Timeouts, racks []api.RackResul
 		plan.Reboots, atWork = plan.Reboots+len(planned), atWork+min(len(planned), 1)
 	}
 	plan.Parallel = max(1, min(atWork, cmp.Or(request.Parallel, atWork)))
+	plan.MaxFailures, plan.Canary = limits(request, plan.Reboots)
+	if plan.Canary >= atWork {
+		plan.Canary = 0 // a rack has one tray down at most
+	}
 	rounds := max(longest, (plan.Reboots+plan.Parallel-1)/plan.Parallel)
+	if plan.Canary > 0 && plan.Canary < plan.Parallel {
+		rounds++
+	}
 	plan.TraySeconds = min(typicalRecovery+time.Duration(timeouts.Settle), timeouts.WorstCase()).Seconds()
 	plan.EstimatedSeconds = float64(rounds) * plan.TraySeconds
 	return plan
+}
+
+// limits lets a campaign that stops racks by themselves lose a few before it halts.
+func limits(request api.FleetRequest, reboots int) (maxFailures, canary int) {
+	chosen := cmp.Or(request.MaxFailures, (request.MaxFailuresPercent*reboots+99)/100)
+	if canary = cmp.Or(chosen, api.DefaultMaxFailures); request.Canary != nil {
+		canary = *request.Canary
+	}
+	return cmp.Or(chosen, api.DefaultMaxFailures*max(1, request.MaxRackFailures)), canary
 }
 
 // Unstarted is the result of a campaign that gets no further than its plan.

@@ -111,7 +111,7 @@ type Next struct {
 func (r *Rack) After(t *api.Tray, attempt Attempt) Next {
 	if t.Verdict != api.Pass && !t.Rebooted {
 		if again, obstacle := blameless(t.Finding, attempt); again {
-			t.State, t.Verdict, t.Finding, t.RunID = api.TrayPlanned, "", api.Finding{}, ""
+			putBack(t)
 			return Next{Again: true, EndTurn: true, Obstacle: obstacle}
 		}
 	}
@@ -130,27 +130,58 @@ func blameless(why api.Finding, attempt Attempt) (again bool, obstacle []api.Fin
 		// The cause may be another member, which the next turn leaves out.
 		return !attempt.OnNewProbe, nil
 	}
-	return transient(why.Reason) || why.Reason == api.Expired, []api.Finding{why}
+	return Transient(why.Reason) || why.Reason == api.Expired, []api.Finding{why}
 }
 
-// transient reports whether an obstacle can be waited out.
-func transient(reason api.Reason) bool {
-	return slices.Contains([]api.Reason{api.DomainBusy, api.CliqueLocked, api.InMaintenance, api.ClusterUnreachable, api.TemporalUnreachable}, reason)
+// Transient reports whether an obstacle can be waited out.
+func Transient(reason api.Reason) bool {
+	return slices.Contains([]api.Reason{api.DomainBusy, api.CliqueLocked, api.InMaintenance, api.ClusterUnreachable, api.TemporalUnreachable, api.InventoryUnreadable}, reason)
 }
 
 // Damage says why no further tray may follow this one, if none may.
 func (r *Rack) Damage(t api.Tray) []api.Finding {
-	switch reason := t.Finding.Reason; {
+	switch reason, setbacks := t.Finding.Reason, len(seq.Filter(r.Trays, setback)); {
 	case t.Down:
 		return finding.One(api.RackStopped, "", "%s has not come back, so no other tray of its rack is rebooted", t.Node)
 	case reason == api.BMCAuth:
 		return finding.One(api.BMCAuth, "", "the BMC of %s refused the password, so it is tried on no other of its rack", t.Node)
 	case !t.Rebooted && (reason == api.BreakerTripped || reason == api.DomainNotFormed):
 		return []api.Finding{t.Finding}
-	case setback(t) && len(seq.Filter(r.Trays, setback)) >= r.MaxFailures:
+	case !setback(t):
+	case setbacks >= r.MaxFailures:
 		return []api.Finding{tooManyFailed(r.MaxFailures)}
+	case r.MaxRackFailures > 0 && setbacks >= r.MaxRackFailures:
+		return finding.One(api.RackStopped, "", "the rack stopped at its limit on failed trays, which is %d", r.MaxRackFailures)
 	}
 	return nil
+}
+
+// Sick is a member that keeps its clique's probe from forming.
+type Sick struct {
+	Node    string      `json:"node"`
+	Finding api.Finding `json:"finding"`
+}
+
+// SetAside keeps sick members out of every later probe, and puts back the tray
+// whose turn they spoilt. It returns the trays that now have their result.
+func (r *Rack) SetAside(spoilt *api.Tray, sick []Sick) (settled []api.Tray) {
+	putBack(spoilt)
+	for _, member := range sick {
+		r.Spared = append(r.Spared, member.Node)
+		switch t := Find(r.Trays, member.Node); {
+		case t == nil:
+		case isPlanned(*t):
+			Refuse(t, []api.Finding{member.Finding})
+			settled = append(settled, *t)
+		case t.Verdict == api.Pass:
+			t.Lapsed = member.Finding
+		}
+	}
+	return settled
+}
+
+func putBack(t *api.Tray) {
+	t.State, t.Verdict, t.Finding, t.RunID, t.SavedOn = api.TrayPlanned, "", api.Finding{}, "", ""
 }
 
 // MemberDown is the obstacle of a clique that has lost a member since its last turn.
@@ -162,7 +193,7 @@ func MemberDown(node string) api.Finding {
 // given up the clique, or has stopped. Of a stop, the campaign needs news.
 func (r *Rack) Overcome(obstacle api.Finding) (wait bool, news *api.Tray) {
 	switch next := r.next(isPlanned); {
-	case transient(obstacle.Reason):
+	case Transient(obstacle.Reason):
 		r.Await(obstacle)
 		return true, nil
 	case obstacle.Reason == api.DomainNotFormed:

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Report makes a campaign's report from its result and its trays' reports, which
@@ -14,8 +17,9 @@ func Report(result api.CampaignResult, reports map[string]api.Report, earlier *a
 	c := api.Campaign{
 		Schema: api.CampaignSchema, RunID: result.RunID, Platform: "kubernetes",
 		Running: result.Running, Paused: result.Paused, StartedAt: result.StartedAt, FinishedAt: result.FinishedAt,
-		Cluster: result.Cluster, RetryOf: result.RetryOf, Warnings: append([]api.Warning{}, result.Warnings...),
-		Nodes: []api.Report{}, Excluded: []api.LeftOut{}, NotRun: []api.LeftOut{}, Racks: []api.Rack{},
+		Cluster: result.Cluster, RetryOf: result.RetryOf, Sample: result.Sample, StartedBy: result.StartedBy, Note: result.Note,
+		Warnings: append([]api.Warning{}, result.Warnings...),
+		Nodes:    []api.Report{}, Excluded: []api.LeftOut{}, NotRun: []api.LeftOut{}, Racks: []api.Rack{},
 		EarlierAttempts: []api.Report{}, NodesDown: []string{}, Leftovers: []string{},
 	}
 	if earlier != nil && len(result.Racks) > 0 {
@@ -29,6 +33,7 @@ func Report(result api.CampaignResult, reports map[string]api.Report, earlier *a
 		result.Racks[i].Trays = slices.Clone(rack.Trays)
 		enterRack(&c, result.Racks[i], reports)
 	}
+	doubtSharers(c.Racks, result.Racks)
 	result = Tally(result)
 	c.Success, c.Verdict, c.Message, c.Summary = result.Success, result.Verdict, result.Message, result.Summary
 	if c.Reason = result.Halt.Reason; result.Running {
@@ -43,17 +48,34 @@ func enterRack(c *api.Campaign, rack api.RackResult, reports map[string]api.Repo
 	var sum count
 	var names []string
 	for i := range rack.Trays {
-		t := &rack.Trays[i]
-		enterTray(c, rack.Name, t, reports)
-		sum.add(*t)
-		names = append(names, t.Node)
+		enterTray(c, rack.Name, &rack.Trays[i], reports)
+		names = append(names, rack.Trays[i].Node)
 	}
+	sum.add(rack)
 	message := rack.Message
 	if over := !c.Running || rack.RunID != "" && !rack.Running; over {
 		message = cmp.Or(message, sum.message())
 	}
+	if rack.Unselected > 0 {
+		message = strings.TrimPrefix(message+"; "+fleet.Extent(rack), "; ")
+	}
 	c.Racks = append(c.Racks, api.Rack{Name: rack.Name, Verdict: sum.verdict(), Message: message, Summary: sum.Summary, Trays: names})
 	c.Warnings, c.Leftovers = append(c.Warnings, rack.Warnings...), append(c.Leftovers, rack.Leftovers...)
+}
+
+// doubtSharers lets no rack pass while a tray of its cliques, in another rack, has not.
+func doubtSharers(racks []api.Rack, results []api.RackResult) {
+	gaps := map[string]string{} // a node, by clique
+	for _, rack := range results {
+		for _, t := range seq.Filter(rack.Trays, gap) {
+			gaps[t.Clique] = cmp.Or(gaps[t.Clique], t.Node)
+		}
+	}
+	for i, rack := range results {
+		if t, shares := seq.First(rack.Trays, func(t api.Tray) bool { return t.Clique != "" && gaps[t.Clique] != "" }); shares && racks[i].Verdict == api.Pass {
+			racks[i].Verdict, racks[i].Message = api.Incomplete, gaps[t.Clique]+" shares its clique, and has not passed"
+		}
+	}
 }
 
 func enterTray(c *api.Campaign, rack string, t *api.Tray, reports map[string]api.Report) {
@@ -68,13 +90,22 @@ func enterTray(c *api.Campaign, rack string, t *api.Tray, reports map[string]api
 		c.NotRun = append(c.NotRun, left)
 	default:
 		report, found := reports[t.Node]
-		if !found {
+		if !found || isCarried(*t) && report.RunID != t.RunID {
 			report = Sketch(cmp.Or(t.RunID, c.RunID), *t)
 		}
 		if report.Rack = rack; !report.Running() {
 			t.State, t.Verdict, t.Finding.Reason = api.TrayDone, report.Verdict, report.Reason
 		}
+		if isCarried(*t) {
+			c.CarriedOver = append(c.CarriedOver, t.Node)
+		}
+		if isCarried(*t) && t.Verdict != api.Pass && t.Finding.Message != "" {
+			c.Warnings = append(c.Warnings, api.Warning{Code: api.WarnEarlierResult, Message: t.Node + ": " + t.Finding.Message})
+		}
 		c.Nodes = append(c.Nodes, report)
+	}
+	if t.Lapsed.Reason != "" {
+		c.Lapsed = append(c.Lapsed, api.LeftOut{Node: t.Node, Rack: rack, Reason: t.Lapsed.Reason, Message: t.Lapsed.Message})
 	}
 	if t.Down {
 		c.NodesDown = append(c.NodesDown, t.Node)
@@ -82,7 +113,7 @@ func enterTray(c *api.Campaign, rack string, t *api.Tray, reports map[string]api
 }
 
 // Sketch is the report of a tray that has none of its own: it was blocked
-// before it had a workflow, or Temporal has since dropped that workflow.
+// before it had a workflow, or neither Temporal nor the state folder has it.
 func Sketch(runID string, t api.Tray) api.Report {
 	r := api.NewReport(runID, t.Node)
 	r.Evidence.Clique = t.Clique
@@ -92,8 +123,12 @@ func Sketch(runID string, t api.Tray) api.Report {
 	r.Success, r.Verdict, r.Reason, r.Message = t.Verdict == api.Pass, t.Verdict, t.Finding.Reason, t.Finding.Message
 	if t.RunID == "" {
 		r.Findings = []api.Finding{t.Finding}
-	} else {
-		r.Warnings = []api.Warning{{Code: api.WarnReportMissing, Message: "Temporal no longer has this tray's own report; only its verdict is known"}}
+		return r
 	}
+	where := "the worker that ran " + t.RunID
+	if t.SavedOn != "" {
+		where = "the worker on " + t.SavedOn
+	}
+	r.Warnings = []api.Warning{{Code: api.WarnReportMissing, Message: "only this tray's verdict is known here; " + where + " has its report, in its state folder"}}
 	return r
 }

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
@@ -68,25 +67,21 @@ func TestRetryKeepsBothAttempts(t *testing.T) {
 		done(api.Pass), done(api.Fail), left(api.TrayNotRun, api.RackStopped), left(api.TrayExcluded, api.NodeCordoned),
 		left(api.TrayExcluded, api.ExcludedByName), left(api.TrayExcluded, api.NotSampled),
 	), nil, nil)
-	request, needed := campaign.Retry(first, api.FleetRequest{})
-	require.True(t, needed)
-	assert.Equal(t, api.FleetRequest{RetryOf: "c", Nodes: []string{"n1", "n2", "n3", "n4"}, Exclude: []string{"n4"}}, request)
+	assert.Equal(t, api.FleetRequest{RetryOf: "c", Nodes: []string{"n0", "n1", "n2", "n3", "n4"}, Exclude: []string{"n4"}, Carry: []string{"n0"}}, campaign.Retry(first, api.FleetRequest{}))
 
 	named := func(node string, tray api.Tray) api.Tray { tray.Node = node; return tray }
 	second := campaign.Report(resultOf(named("n1", done(api.Error)), named("n2", done(api.Pass)), named("n3", done(api.Pass))), nil, &first)
-	assert.Equal(t, api.Incomplete, second.Verdict)
+	assert.Equal(t, api.Fail, second.Verdict, "only a pass ends a fail")
 	third := campaign.Report(resultOf(named("n1", done(api.Pass))), nil, &second)
 	assert.Equal(t, api.Pass, third.Verdict)
 	assert.Equal(t, api.Summary{Pass: 4, Excluded: 2}, third.Summary)
 	assert.Equal(t, first.Racks[0].Trays, third.Racks[0].Trays)
-	assert.Equal(t, []api.Report{first.Nodes[1], second.Nodes[1]}, third.EarlierAttempts)
-	_, needed = campaign.Retry(third, api.FleetRequest{})
-	assert.False(t, needed)
+	assert.Equal(t, []api.Report{first.Nodes[1]}, third.EarlierAttempts)
 }
 
 func TestRetryCannotExcludeAFailureAway(t *testing.T) {
 	first := campaign.Report(resultOf(done(api.Pass), done(api.Fail)), nil, nil)
-	for _, untested := range []api.Tray{left(api.TrayExcluded, api.ExcludedByName), left(api.TrayNotRun, api.Expired)} {
+	for _, untested := range []api.Tray{left(api.TrayExcluded, api.ExcludedByName), left(api.TrayNotRun, api.Expired), done(api.Blocked)} {
 		retry := resultOf(untested)
 		retry.Racks[0].Trays[0].Node = first.Nodes[1].NodeID
 		second := campaign.Report(retry, nil, &first)

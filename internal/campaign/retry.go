@@ -1,33 +1,46 @@
 package campaign
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
-// Retry selects what did not pass in an earlier campaign. What that one was
-// told to exclude stays excluded. It reports false if nothing is left to do.
-func Retry(earlier api.Campaign, request api.FleetRequest) (_ api.FleetRequest, needed bool) {
-	request.RetryOf, request.ClusterUID = earlier.RunID, earlier.Cluster.UID
+// Retry selects all of an earlier campaign again. What passed is carried over
+// if it still holds, and what was excluded stays so. If the request names nodes
+// already, it stays as it is for those, and reboots no other.
+func Retry(earlier api.Campaign, request api.FleetRequest) api.FleetRequest {
+	request.RetryOf, request.ClusterUID = earlier.RunID, cmp.Or(request.ClusterUID, earlier.Cluster.UID)
+	if len(request.Confirmed) == 0 {
+		request.Confirmed = request.Nodes
+	}
+	named := seq.Set(request.Nodes)
+	request.Nodes, request.Exclude, request.Carry = slices.Clip(request.Nodes), slices.Clip(request.Exclude), slices.Clip(request.Carry)
 	for _, rack := range racksOf(earlier) {
 		for _, t := range rack.Trays {
 			switch {
+			case named[t.Node]:
+				continue
 			case t.Finding.Reason == api.ExcludedByName:
-				request.Nodes, request.Exclude = append(request.Nodes, t.Node), append(request.Exclude, t.Node)
-			case t.Verdict != api.Pass && !excused(t):
-				request.Nodes, needed = append(request.Nodes, t.Node), true
+				request.Exclude = append(request.Exclude, t.Node)
+			case excused(t):
+				continue
+			case t.Verdict == api.Pass, t.Finding.Reason == api.NotSelected:
+				request.Carry = append(request.Carry, t.Node)
 			}
+			request.Nodes = append(request.Nodes, t.Node)
 		}
 	}
-	return request, needed
+	return request
 }
 
 // racksOf reads a result back from a finished report.
 func racksOf(c api.Campaign) (racks []api.RackResult) {
 	trays := map[string]api.Tray{}
 	for _, r := range c.Nodes {
-		trays[r.NodeID] = api.Tray{Node: r.NodeID, State: api.TrayDone, Verdict: r.Verdict}
+		trays[r.NodeID] = api.Tray{Node: r.NodeID, State: api.TrayDone, Verdict: r.Verdict, RunID: r.RunID, CarriedFrom: r.RebootRequestedAt}
 	}
 	leftOut := func(state api.TrayState, all []api.LeftOut) {
 		for _, l := range all {
@@ -69,15 +82,17 @@ func overlay(earlier api.Campaign, retried []api.RackResult) (racks []api.RackRe
 		racks[i] = rack
 		for _, t := range trays {
 			p, was := places[t.Node]
-			untested := t.State == api.TrayExcluded || t.State == api.TrayNotRun
-			if was && untested && racks[p.rack].Trays[p.tray].Verdict == api.Fail {
-				continue // only a new attempt replaces a failure
-			}
-			if again[t.Node] = true; was {
-				racks[p.rack].Trays[p.tray] = t
-			} else {
+			if !was {
 				racks[i].Trays = append(racks[i].Trays, t)
+				continue
 			}
+			before := &racks[p.rack].Trays[p.tray]
+			undecided := t.State != api.TrayPlanned && t.State != api.TrayRunning && t.Verdict != api.Pass && t.Verdict != api.Fail
+			if undecided && before.Verdict == api.Fail {
+				before.Down = t.Down
+				continue // only a new verdict replaces a fail
+			}
+			again[t.Node], *before = t.RunID != before.RunID || !isCarried(t), t
 		}
 	}
 

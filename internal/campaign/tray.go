@@ -15,7 +15,7 @@ func excused(t api.Tray) bool {
 }
 
 // setback reports whether a tray counts towards a campaign's limit on failures.
-func setback(t api.Tray) bool { return t.Verdict == api.Fail || t.Down }
+func setback(t api.Tray) bool { return (t.Verdict == api.Fail || t.Down) && !isCarried(t) }
 
 // suspect reports whether a tray could keep a later probe from forming.
 func suspect(t api.Tray) bool { return t.Rebooted && t.Verdict != api.Pass }
@@ -55,7 +55,7 @@ func Enter(t *api.Tray, report api.Report, record func() Rebooted) {
 			known = recorded
 		}
 	}
-	t.State, t.Verdict, t.Rebooted, t.Down = api.TrayDone, report.Verdict, known.Rebooted, known.Down
+	t.State, t.Verdict, t.Rebooted, t.Down, t.SavedOn = api.TrayDone, report.Verdict, known.Rebooted, known.Down, report.SavedOn
 	if report.Verdict != api.Pass {
 		t.Finding = api.Finding{Reason: report.Reason, Message: report.Message}
 	}

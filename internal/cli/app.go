@@ -33,16 +33,20 @@ type app struct {
 
 	yes, dryRun bool
 	wait        time.Duration
+	note        string
 	flags       *pflag.FlagSet
 
 	config  *config.Config
 	printer render.Printer
 	printed bool // stdout has its one result
 	warned  []config.Choice
-	live    *live.Display
-	log     *zap.Logger
-	signals chan os.Signal
-	began   time.Time
+	// earlier tells of an owed result that was let go, and replayed of one that is printed.
+	earlier  []api.Warning
+	replayed bool
+	live     *live.Display
+	log      *zap.Logger
+	signals  chan os.Signal
+	began    time.Time
 
 	state   *state.Dir
 	site    *site.Site
@@ -58,7 +62,14 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 	return func(cmd *cobra.Command, args []string) (err error) {
 		a.began, a.flags = time.Now(), cmd.Flags()
 		output, _ := cmd.Flags().GetString("output")
-		if a.printer.Format, err = render.ParseFormat(output); err != nil {
+		parse := render.ParseFormat
+		if cmd.Name() == "fleet" {
+			parse = render.ParseFleetFormat
+		}
+		if a.printer.Format, err = parse(output); err != nil {
+			return err
+		}
+		if err := (api.FleetRequest{All: true, Note: a.note}).Validate(); err != nil {
 			return err
 		}
 		if a.wait < 0 {

@@ -19,10 +19,12 @@ type errand struct {
 	key string // what is done to what
 	// terms sets the command's request beside that of a run.
 	terms func(context.Context, *starter.Run) ([]term, error)
+	// outdated says why a finished run's result no longer answers the command, if it does not.
+	outdated func(context.Context, *starter.Run, starter.Result) (why string, _ error)
 }
 
-func (a *app) errand(verb, object string, terms func(context.Context, *starter.Run) ([]term, error)) errand {
-	return errand{fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object), terms}
+func (a *app) errandKey(verb, object string) string {
+	return fmt.Sprintf("%s/%s/%s/%s", a.config.Temporal.Address, a.config.Temporal.Namespace, verb, object)
 }
 
 // termsKey is part of the debts that earlier releases wrote.
@@ -45,12 +47,15 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 	case missing && a.state.Present(startLock(e.key)):
 		return false, nil // it is being started this instant
 	case missing:
-		return false, a.settle(id)
+		return false, a.letGo(id, "Temporal does not have that run")
 	case err != nil:
 		return false, temporalTrouble(err)
 	}
 	if same, err := a.sameTerms(ctx, run, e); !same {
 		return false, err
+	}
+	if !run.Running {
+		return a.replayOwed(ctx, e, run)
 	}
 	// Node names repeat between clusters, and one's pass must not stand for another's.
 	if a.site != nil {
@@ -59,11 +64,10 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 			return false, trouble{findings[0]}
 		}
 	}
-	if run.Running {
-		a.say("attaching to the unfinished run %s", id)
-	} else {
-		a.say("the run %s has finished, and this is its result; repeat the command for a new run", id)
+	if err := a.state.Delivered(detachedKey(id)); err != nil {
+		return false, err
 	}
+	a.say("attaching to the unfinished run %s", id)
 	return true, a.follow(ctx, run)
 }
 
@@ -112,7 +116,8 @@ func (a *app) begin(ctx context.Context, e errand, verb, object string, delegate
 func (a *app) freshID(ctx context.Context, verb, object string) string {
 	for {
 		id := starter.NewID(verb, object)
-		if _, err := a.runs.Attach(ctx, id); err != nil {
+		_, unsaved := a.state.LoadReport(id)
+		if _, err := a.runs.Attach(ctx, id); err != nil && unsaved != nil {
 			return id
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -128,7 +133,7 @@ func (a *app) settle(id string) error {
 	if current, _, _ := a.state.Owed(key); current == id {
 		err = a.state.Delivered(key)
 	}
-	return errors.Join(err, a.state.Delivered(debtKey(id)), a.state.Delivered(setupKey(id)), a.state.Delivered(termsKey(id)))
+	return errors.Join(err, a.state.Delivered(debtKey(id)), a.state.Delivered(setupKey(id)), a.state.Delivered(termsKey(id)), a.state.Delivered(detachedKey(id)))
 }
 
 // planAtWorker has a plan made where the run will be: a worker service has its
@@ -150,11 +155,11 @@ func planAtWorker[Request, Plan any](ctx context.Context, a *app, ask func(conte
 
 // optionsFor names a new run, and says who serves it.
 func (a *app) optionsFor(ctx context.Context, verb, object string, delegated bool) starter.Options {
-	id := a.freshID(ctx, verb, object)
-	if delegated {
-		return starter.Options{ID: id, TaskQueue: a.config.Temporal.TaskQueue}
+	o := starter.Options{ID: a.freshID(ctx, verb, object), TaskQueue: a.config.Temporal.TaskQueue, StartedBy: userName(), Note: a.note}
+	if !delegated {
+		o.TaskQueue = ownQueue(o.ID)
 	}
-	return starter.Options{ID: id, TaskQueue: ownQueue(id)}
+	return o
 }
 
 // requireWorker gives a worker that is just starting a moment to show up.

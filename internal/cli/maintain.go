@@ -32,7 +32,10 @@ stays open until --end, and needs a worker service. Either way it expires.`,
   rejoin maintain --end maintain-r1-20261225T020000Z`,
 	}
 	cmd.RunE = a.configured(func(ctx context.Context, argv []string) error {
-		chosen := len(request.Nodes) > 0 || request.Rack != "" || request.Selector != ""
+		if len(request.Racks) == 1 { // which any worker understands
+			request.Rack, request.Racks = request.Racks[0], nil
+		}
+		chosen := len(request.Nodes)+len(request.Racks) > 0 || request.Rack != "" || request.Selector != ""
 		switch {
 		case len(argv) > 0 && cmd.ArgsLenAtDash() != 0:
 			return fmt.Errorf("%q is not a flag\nhint: name nodes with --node, and put -- before the command", argv[0])
@@ -48,8 +51,8 @@ stays open until --end, and needs a worker service. Either way it expires.`,
 		return a.maintain(ctx, request, argv)
 	})
 	f := cmd.Flags()
-	f.StringSliceVar(&request.Nodes, "node", nil, "cover these nodes")
-	f.StringVar(&request.Rack, "rack", "", "cover this rack of the inventory")
+	f.Var((*nodeList)(&request.Nodes), "node", "cover these nodes")
+	f.StringArrayVar(&request.Racks, "rack", nil, "cover this rack of the inventory; can be repeated")
 	f.StringVar(&request.Selector, "selector", "", "cover the nodes that match this label selector, and those that join")
 	f.DurationVar((*time.Duration)(&request.For), "for", time.Duration(api.DefaultWindow), "the window expires after this long")
 	f.StringVar(&end, "end", "", "close the window of this ID, once its nodes are healthy")
@@ -158,7 +161,7 @@ func (a *app) awaitOpen(ctx context.Context, run *starter.Run) (starter.Result, 
 }
 
 func (a *app) endWindow(ctx context.Context, id string) error {
-	run, err := a.attachToSteer(ctx, id, noUI)
+	run, err := a.attachToSteer(ctx, id, windows, noUI)
 	if err == nil && !run.IsWindow() {
 		return fmt.Errorf("%s is not a maintenance window\nhint: `rejoin cancel %[1]s` ends a run", id)
 	}

@@ -18,13 +18,14 @@ func (a *app) sameTerms(ctx context.Context, run *starter.Run, e errand) (bool, 
 	if err != nil {
 		return false, temporalTrouble(err)
 	}
-	terms = slices.Concat(terms, settingTerms(a.config, a.setupOf(run.ID), run))
+	terms = slices.Concat(terms, []term{{name: "--note", asked: a.note, has: run.Note, limit: true}}, settingTerms(a.config, a.setupOf(run.ID), run))
 	switch terms = unmet(terms, run.Running, a.flags.Changed); {
 	case len(terms) > 0 && run.Running:
 		return false, fmt.Errorf("the unfinished run %s was started with %s\nhint: %s", run.ID, strings.Join(seq.Map(terms, term.String), " and "), takeOrEnd(run))
 	case len(terms) > 0:
-		a.say("the run %[1]s, which had other flags, has finished; `rejoin report %[1]s` prints its report", run.ID)
-		return false, a.settle(run.ID)
+		return false, a.letGo(run.ID, "it had other flags")
+	case !run.Running:
+		return true, nil
 	}
 	err = a.sameSite(ctx, run)
 	return err == nil, err
@@ -34,18 +35,18 @@ func takeOrEnd(run *starter.Run) string {
 	return fmt.Sprintf("`rejoin resume %[1]s` follows it as it is; to change it, end it with `rejoin cancel %[1]s` and repeat this command", run.ID)
 }
 
-// sameSite refuses a command that would follow a run in another cluster than
+// sameSite refuses a command that would follow an unfinished run in another cluster than
 // it names, or one whose worker has another inventory or other settings.
 func (a *app) sameSite(ctx context.Context, run *starter.Run) error {
 	root, own := strings.CutPrefix(run.TaskQueue, ownQueue(""))
-	mayServe := own && run.Running && !a.state.Present(serveLock(root))
+	mayServe := own && !a.state.Present(serveLock(root))
 	// A command that has a site of its own, or is about to, gets wrong_cluster from that.
 	if a.site == nil && !mayServe {
 		if err := a.inRunsCluster(ctx, run.ID, api.Cluster{UID: run.ClusterUID}); err != nil {
 			return err
 		}
 	}
-	if !run.Running || mayServe {
+	if mayServe {
 		return nil // nobody else will act
 	}
 	if a.setupOf(run.ID).Named == a.setup().Named {

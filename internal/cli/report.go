@@ -5,28 +5,61 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/starter"
 )
 
 func (a *app) reportCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "report ID",
+		Use:   "report ID [NODE]",
 		Short: "Print a run's report, in any format",
 		Long: `Print a run's report, or the report so far of one that goes on. Reports outlive
-Temporal's retention in the state folder. Exits as the run did.`,
-		Example: `  rejoin report certify-gb200-r1-01-20261225T020000Z -o html > report.html`,
-		Args:    takes("ID"),
+Temporal's retention in the state folder. With NODE, print that tray's report from
+a campaign. ID may be "latest". Exits as the run, or the tray, did.`,
+		Example: `  rejoin report certify-gb200-r1-01-20261225T020000Z -o html > report.html
+  rejoin report latest gb200-r1-07`,
+		Args: takes("ID", "[NODE]"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			result, err := a.lookUpHere(ctx, args[0])
+			id, result, err := a.lookUpHere(ctx, args[0])
+			if err == nil && len(args) > 1 {
+				result, err = trayOf(id, result, args[1])
+			}
+			if err == nil {
+				err = a.print(result)
+			}
 			if err != nil {
 				return err
 			}
-			return a.deliver(result)
+			if len(args) == 1 && !result.Running() {
+				_ = a.settle(id) // a folder that cannot be written to owes as before
+			}
+			return a.exitAs(result)
 		}),
 	}
+}
+
+// trayOf picks one node's report. A node that was not tested has one that says why.
+func trayOf(id string, result starter.Result, node string) (starter.Result, error) {
+	if c := result.Campaign; c != nil {
+		if report, found := seq.First(c.Nodes, func(r api.Report) bool { return r.NodeID == node }); found {
+			return starter.Result{Report: &report}, nil
+		}
+		if left, found := seq.First(slices.Concat(c.Excluded, c.NotRun), func(l api.LeftOut) bool { return l.Node == node }); found {
+			report := api.NewReport(c.RunID, node)
+			if report.Rack, report.Reason, report.Message = left.Rack, left.Reason, "it was not tested: "+left.Message; !report.Running() {
+				report.Verdict = api.Blocked
+			}
+			return starter.Result{Report: &report}, nil
+		}
+	} else if result.Report != nil && result.Report.NodeID == node {
+		return result, nil
+	}
+	return result, fmt.Errorf("%[1]s is no part of the run %[2]s\nhint: `rejoin report %[2]s` names its nodes, and `rejoin fleet %[1]s` the node's runs", node, id)
 }
 
 // lookUp asks Temporal first, since a run may have been Reset since its report
@@ -53,13 +86,15 @@ func (a *app) lookUp(ctx context.Context, id string) (starter.Result, error) {
 	return result, nil
 }
 
-// lookUpHere is lookUp, in the cluster that a flag names.
-func (a *app) lookUpHere(ctx context.Context, id string) (starter.Result, error) {
-	result, err := a.lookUp(ctx, id)
-	if err != nil {
-		return result, err
+// lookUpHere is lookUp for an ID as a user gave it, in the cluster that a flag names.
+func (a *app) lookUpHere(ctx context.Context, given string) (id string, result starter.Result, err error) {
+	if id, err = a.resolve(ctx, given, nil); err == nil {
+		result, err = a.lookUp(ctx, id)
 	}
-	return result, a.flaggedCluster(ctx, id, clusterOf(result))
+	if err != nil {
+		return id, result, err
+	}
+	return id, result, a.flaggedCluster(ctx, id, clusterOf(result))
 }
 
 func (a *app) attach(ctx context.Context, id string, show ui) (*starter.Run, error) {

@@ -26,7 +26,7 @@ func printResult(p render.Printer, result starter.Result) error {
 func (a *app) print(result starter.Result) error {
 	a.live.Close()
 	a.printed = true
-	if err := printResult(a.printer, result); err != nil {
+	if err := printResult(a.printer, a.annotated(result)); err != nil {
 		return trouble{api.Finding{Reason: api.EvidenceUnavailable, Message: "the report could not be written: " + err.Error(), Fix: "`rejoin report` prints it again"}}
 	}
 	return nil

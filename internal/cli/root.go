@@ -84,13 +84,14 @@ Exit codes: 0 pass, 1 fail, 2 bad usage, 3 blocked or incomplete, 4 skipped, 5 e
 	f.String("inventory", "", "CSV or YAML file that maps nodes to BMCs (default inventory.csv)")
 	f.String("state-dir", "", "folder for runs and reports (default ~/.local/state/rejoin)")
 	f.String("temporal-address", "", "HOST:PORT of a Temporal cluster (default: the embedded server)")
-	f.StringP("output", "o", string(render.Text), "format of the result: text, json, junit, html or isvctl")
+	f.StringP("output", "o", string(render.Text), "format of the result: text, json, junit, html or isvctl; for fleet, csv or prometheus too")
 	f.BoolVarP(&a.yes, "yes", "y", false, "go ahead without asking")
 	f.BoolVar(&a.dryRun, "dry-run", false, "print the plan and change nothing")
 	f.DurationVar(&a.wait, "wait", 0, "stop following after this long: print the result so far and exit 5")
 
+	defer a.watchForRepeats(root)
 	root.AddCommand(
-		a.checkCommand(), a.runCommand(), a.qualifyCommand(), a.rebootCommand(),
+		a.checkCommand(), a.runCommand(), a.qualifyCommand(), a.fleetCommand(), a.rebootCommand(),
 		a.workerCommand(), a.statusCommand(), a.reportCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.cleanCommand(), a.maintainCommand(),
 		newVerifyHostCommand(), a.versionCommand(),
@@ -117,6 +118,14 @@ type trouble struct{ api.Finding }
 
 func (t trouble) Error() string {
 	return strings.TrimSuffix(t.Message+"\nhint: "+t.Fix, "\nhint: ")
+}
+
+// troubleOf takes an invalid request for bad usage.
+func troubleOf(f api.Finding) error {
+	if f.Reason == api.InvalidRequest {
+		return errors.New(trouble{f}.Error())
+	}
+	return trouble{f}
 }
 
 func temporalTrouble(err error) error {

@@ -36,12 +36,13 @@ up. After a crash or a kill, the same command attaches to the unfinished run.`,
 	}
 	workloadFlags(cmd, &job.Request)
 	untilFlag(cmd, &job.until, time.Hour)
+	a.noteFlag(cmd)
 	return cmd
 }
 
 func workloadFlags(cmd *cobra.Command, request *api.NodeRequest) {
 	f := cmd.Flags()
-	f.StringSliceVar(&request.Members, "members", nil, "nodes of the probe's domain (default: the Ready, schedulable nodes of the clique)")
+	f.Var((*nodeList)(&request.Members), "members", "nodes of the probe's domain (default: the Ready, schedulable nodes of the clique)")
 	f.StringVar(&request.Domain, "domain", "", "test this ComputeDomain, as NAMESPACE/NAME, in place of a probe")
 	f.BoolVar(&request.WorkloadIsIdle, "workload-is-idle", false, "with --domain: its pods hold GPUs, and may be interrupted")
 }
@@ -71,10 +72,7 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 		}
 	}
 	job.Request.Timeouts, job.Request.Windows = a.chosenTimeouts(), enclosingWindows()
-	e := a.errand(job.verb, job.Request.Node, func(ctx context.Context, run *starter.Run) ([]term, error) {
-		has, err := results.Input[api.NodeRequest](ctx, a.backend.Client, run.ID)
-		return nodeTerms(job.Request, has, job.until, run), err
-	})
+	e := a.nodeErrand(job, delegated)
 	if delegated || !a.dryRun {
 		if err := a.openTemporal(ctx, job.ui); err != nil {
 			return err
@@ -112,6 +110,29 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 	})
 }
 
+func (a *app) nodeErrand(job nodeJob, delegated bool) errand {
+	return errand{
+		key: a.errandKey(job.verb, job.Request.Node),
+		terms: func(ctx context.Context, run *starter.Run) ([]term, error) {
+			has, err := results.Input[api.NodeRequest](ctx, a.backend.Client, run.ID)
+			return nodeTerms(job.Request, has, job.until, run), err
+		},
+		outdated: func(ctx context.Context, run *starter.Run, result starter.Result) (string, error) {
+			if job.RebootOnly { // its node is down by design, and it certifies nothing
+				if a.otherCluster(ctx, run) != nil {
+					return ofOtherCluster, nil
+				}
+				return "", nil
+			}
+			plan, err := a.planNode(ctx, job.Intent, delegated)
+			if err != nil {
+				return "", err
+			}
+			return outdatedReport(*result.Report, run.ClusterUID, plan)
+		},
+	}
+}
+
 func (a *app) planNode(ctx context.Context, intent step.Intent, delegated bool) (api.Plan, error) {
 	if delegated {
 		plan, err := planAtWorker(ctx, a, a.runs.PlanNode, intent.Request)
@@ -139,6 +160,7 @@ func (a *app) refuse(job nodeJob, plan api.Plan) error {
 		report.Schema = api.RebootSchema
 	}
 	report.StartedAt, report.FinishedAt = api.At(a.began), api.At(time.Now())
+	report.StartedBy, report.Note = userName(), a.note
 	report = finding.Stopped(report.Following(plan), plan.Findings)
 	result := starter.Result{Report: &report}
 	a.keep(report.RunID, result)

@@ -14,6 +14,7 @@ import (
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/results"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -31,7 +32,7 @@ func (a *app) statusCommand() *cobra.Command {
 			case len(args) == 0:
 				return a.list(ctx, limit)
 			}
-			result, err := a.lookUpHere(ctx, args[0])
+			_, result, err := a.lookUpHere(ctx, args[0])
 			if err != nil {
 				return err
 			}
@@ -50,31 +51,59 @@ type listed struct {
 	// State is "running", "stalled" if no worker polls, or the verdict.
 	State string `json:"state"`
 
-	clusterUID string // empty if it is not known
+	// Sample is how many trays of each rack a campaign tested, if not all.
+	Sample int `json:"sample,omitempty"`
+
+	workflow   string       // its type, be it saved or not
+	clusterUID string       // empty if it is not known
+	run        *starter.Run // nil for a saved report
 }
 
 func (a *app) list(ctx context.Context, limit int) error {
-	if err := a.openTemporal(ctx, noUI); err != nil {
+	lines, err := a.listed(ctx, limit)
+	if err != nil {
 		return err
+	}
+	lines = lines[:min(limit, len(lines))]
+	for i, l := range lines {
+		if l.run != nil {
+			lines[i].State, lines[i].Sample = a.stateOf(ctx, l.run), a.sampleOf(ctx, l.run)
+		}
+	}
+	return a.printList(lines)
+}
+
+// listed has Temporal's runs up to a limit, without their states, and then all that are only saved.
+func (a *app) listed(ctx context.Context, limit int) ([]listed, error) {
+	if err := a.openTemporal(ctx, noUI); err != nil {
+		return nil, err
 	}
 	runs, err := a.runs.List(ctx, limit)
 	if err != nil {
-		return temporalTrouble(err)
+		return nil, temporalTrouble(err)
 	}
 	lines := []listed{}
 	for _, run := range runs {
-		lines = append(lines, listed{run.ID, run.Type, api.At(run.StartedAt), a.stateOf(ctx, run), run.ClusterUID})
+		lines = append(lines, listed{ID: run.ID, Type: run.Type, StartedAt: api.At(run.StartedAt), workflow: run.Type, clusterUID: run.ClusterUID, run: run})
 	}
 	lines = append(lines, a.savedOnly(lines)...)
 	slices.SortStableFunc(lines[len(runs):], func(x, y listed) int { return y.StartedAt.Compare(x.StartedAt.Time) })
 	if choice, _ := a.clusterChoice(); choice.Layer == config.InFlag {
 		named, err := a.lookAtNamedCluster(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		lines = slices.DeleteFunc(lines, func(l listed) bool { return differ(named.UID, l.clusterUID) })
 	}
-	return a.printList(lines[:min(limit, len(lines))])
+	return lines, nil
+}
+
+func (a *app) sampleOf(ctx context.Context, run *starter.Run) int {
+	if !run.IsCampaign() {
+		return 0
+	}
+	request, _ := results.Input[api.FleetRequest](ctx, a.backend.Client, run.ID) // it is only a remark
+	return request.Sample
 }
 
 func (a *app) stateOf(ctx context.Context, run *starter.Run) string {
@@ -104,9 +133,15 @@ func (a *app) savedOnly(known []listed) (lines []listed) {
 		if slices.ContainsFunc(known, func(l listed) bool { return l.ID == id }) {
 			continue
 		}
-		if result, err := a.kept(id); err == nil {
-			lines = append(lines, listed{id, "saved report", result.StartedAt(), string(verdictOf(result)), clusterOf(result).UID})
+		result, err := a.kept(id)
+		if err != nil {
+			continue
 		}
+		line := listed{ID: id, Type: "saved report", StartedAt: result.StartedAt(), State: string(verdictOf(result)), clusterUID: clusterOf(result).UID}
+		if result.Campaign != nil {
+			line.workflow, line.Sample = api.QualifyFleetWorkflow, result.Campaign.Sample
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -125,6 +160,9 @@ func (a *app) printList(lines []listed) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RUN\tTYPE\tSTARTED\tSTATE")
 	for _, l := range lines {
+		if l.Sample > 0 {
+			l.State += fmt.Sprintf(" (a sample of %d a rack)", l.Sample)
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", render.Clean(l.ID), l.Type, l.StartedAt.Local().Format(time.DateTime), render.Clean(l.State))
 	}
 	if err := table.Flush(); err != nil {

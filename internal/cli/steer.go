@@ -21,7 +21,7 @@ each rack removes its probe and gives up its lock. --until keeps counting.
 Given the ID of one rack's workflow, it pauses that rack alone.`,
 		Args: takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			run, err := a.attachToSteer(ctx, args[0], noUI)
+			run, err := a.attachToSteer(ctx, args[0], campaigns, noUI)
 			switch {
 			case err != nil:
 				return err
@@ -47,7 +47,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Take up a paused or unserved run, and follow it to its end",
 		Args:  takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			run, err := a.attachToSteer(ctx, args[0], anyPort)
+			run, err := a.attachToSteer(ctx, args[0], nil, anyPort)
 			if err == nil && run.Running {
 				err = a.sameSite(ctx, run)
 			}
@@ -72,7 +72,7 @@ func (a *app) cancelCommand() *cobra.Command {
 been sent cannot be called back; the report names the node. Exits as the run does.`,
 		Args: takes("ID"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			run, err := a.attachToSteer(ctx, args[0], noUI)
+			run, err := a.attachToSteer(ctx, args[0], nil, noUI)
 			if err != nil || a.dryRun {
 				return a.wouldSteer("cancel", run, err)
 			}
@@ -91,8 +91,13 @@ been sent cannot be called back; the report names the node. Exits as the run doe
 	}
 }
 
-func (a *app) attachToSteer(ctx context.Context, id string, show ui) (*starter.Run, error) {
-	run, err := a.attach(ctx, id, show)
+func (a *app) attachToSteer(ctx context.Context, id string, among kind, show ui) (run *starter.Run, err error) {
+	if err := a.openTemporal(ctx, show); err != nil {
+		return nil, err
+	}
+	if id, err = a.resolve(ctx, id, among); err == nil {
+		run, err = a.attach(ctx, id, show)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -38,10 +38,24 @@ func nodeTerms(asked, has api.NodeRequest, until deadline, run *starter.Run) []t
 }
 
 func fleetTerms(asked, has api.FleetRequest, until deadline, run *starter.Run) []term {
-	failures := func(r api.FleetRequest) string { return count(cmp.Or(r.MaxFailures, api.DefaultMaxFailures)) }
+	failures := func(r api.FleetRequest) string {
+		if r.MaxFailuresPercent > 0 {
+			return fmt.Sprint(r.MaxFailuresPercent, "%")
+		}
+		return count(cmp.Or(r.MaxFailures, api.DefaultMaxFailures*max(1, r.MaxRackFailures)))
+	}
+	canary := func(r api.FleetRequest) string {
+		if r.Canary == nil {
+			return "the default"
+		}
+		return strconv.Itoa(*r.Canary)
+	}
 	return append([]term{
 		{name: "--exclude", asked: set(asked.Exclude), has: set(has.Exclude)},
 		{name: "--sample", asked: count(asked.Sample), has: count(has.Sample)},
+		{name: "--stale", asked: strconv.FormatBool(asked.Stale), has: strconv.FormatBool(has.Stale)},
+		{name: "--canary", asked: canary(asked), has: canary(has), limit: true},
+		{name: "--max-rack-failures", asked: count(asked.MaxRackFailures), has: count(has.MaxRackFailures), limit: true},
 		{name: "--parallel", asked: count(asked.Parallel), has: count(has.Parallel), limit: true},
 		{name: "--max-failures", asked: failures(asked), has: failures(has), limit: true},
 		untilTerm(until, has.Until, run, time.Now()),

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/rejoin/rejoin/activities"
+	"github.com/rejoin/rejoin/internal/render/gauges"
 	"github.com/rejoin/rejoin/internal/telemetry"
 	"github.com/rejoin/rejoin/worker"
 )
@@ -39,10 +40,11 @@ func (a *app) work(ctx context.Context) error {
 	if err := a.openTemporal(ctx, wantedPort); err != nil {
 		return err
 	}
+	a.joinSite(ctx)
+	metrics.Add(gauges.Collector(a.scrapeStates(ctx)))
 	if err := a.serveHealth(metrics); err != nil {
 		return err
 	}
-	a.joinSite(ctx)
 	queue := a.config.Temporal.TaskQueue
 	stop, err := worker.Start(a.backend.Client, queue, activities.At(a.site))
 	if err != nil {

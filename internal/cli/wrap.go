@@ -47,11 +47,11 @@ func (a *app) wrap(ctx context.Context, run *starter.Run, window api.Window, arg
 }
 
 // runCommandLine returns a command's exit code, as a shell would give it.
-func (a *app) runCommandLine(ctx context.Context, argv, windows []string) exitCode {
+func (a *app) runCommandLine(ctx context.Context, argv, enclosing []string) exitCode {
 	const cannotRun, bySignal = 126, 128
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.stdin, a.stdout, a.stderr
-	cmd.Env = append(os.Environ(), windowVariable+"="+strings.Join(windows, ","))
+	cmd.Env = append(os.Environ(), windowVariable+"="+strings.Join(enclosing, ","))
 	cmd.Cancel = func() error {
 		received, ok := errors.AsType[signalled](context.Cause(ctx))
 		// A terminal has sent its Ctrl-C to the command too, and a second

@@ -23,7 +23,9 @@ func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 	switch kind {
 	case kube.KindDaemonSet:
 		return sourceOf(apps.DaemonSets(namespace), func(o *appsv1.DaemonSet) kube.Controller {
-			return controller(kind, o, o.Spec.Template.Spec, o.Annotations[appsv1.DeprecatedTemplateGeneration])
+			d := controller(kind, o, o.Spec.Template.Spec, o.Annotations[appsv1.DeprecatedTemplateGeneration])
+			d.Selector = metav1.FormatLabelSelector(o.Spec.Selector)
+			return d
 		})
 	case kube.KindDeployment:
 		return sourceOf(apps.Deployments(namespace), func(o *appsv1.Deployment) kube.Controller {

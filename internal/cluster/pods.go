@@ -17,7 +17,7 @@ import (
 func convertPod(pod *corev1.Pod) kube.Pod {
 	p := kube.Pod{
 		Meta: meta(kube.KindPod, pod), Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Labels: pod.Labels,
-		Finished:       pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		Finished:       finished(pod),
 		Containers:     convertContainers(pod.Spec.Containers, pod.Status.ContainerStatuses),
 		InitContainers: convertContainers(pod.Spec.InitContainers, pod.Status.InitContainerStatuses),
 		Claims:         podClaims(pod),
@@ -39,6 +39,10 @@ func convertPod(pod *corev1.Pod) kube.Pod {
 		}
 	}
 	return p
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // convertWatchedPod also reads who has written to the pod.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -73,22 +74,32 @@ func (s source[T]) keeps(value T) bool { return s.ignores == nil || !s.ignores(v
 func (s source[T]) read(ctx context.Context) (items []keyed[T], resourceVersion string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	list, err := s.list(ctx, s.options)
-	if err != nil {
-		return nil, "", err
-	}
-	err = apimeta.EachListItem(list, func(raw runtime.Object) error {
-		item, err := s.convert(raw)
-		if s.keeps(item.value) {
-			items = append(items, item)
+	for options := s.options; ; {
+		list, err := s.list(ctx, options)
+		if err != nil {
+			return nil, "", err
 		}
-		return err
-	})
-	if err != nil {
-		return nil, "", err
+		err = apimeta.EachListItem(list, func(raw runtime.Object) error {
+			item, err := s.convert(raw)
+			if s.keeps(item.value) {
+				items = append(items, item)
+			}
+			return err
+		})
+		page, malformed := apimeta.ListAccessor(list)
+		if err = cmp.Or(err, malformed); err != nil {
+			return nil, "", err
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return items, page.GetResourceVersion(), nil
+		}
 	}
-	resourceVersion, err = apimeta.NewAccessor().ResourceVersion(list)
-	return items, resourceVersion, err
+}
+
+// paged keeps a whole fleet's objects from being in memory at once.
+func (s source[T]) paged() source[T] {
+	s.options.Limit = 500
+	return s
 }
 
 func (s source[T]) all(ctx context.Context) ([]T, error) {

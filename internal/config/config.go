@@ -31,6 +31,9 @@ type Config struct {
 	Settle    time.Duration // how long all four stages must hold together
 	SlowAfter time.Duration // a pass that took longer carries a warning
 
+	CertifiedFor time.Duration // after which a pass is stale; 0 is for ever
+	TraysPerRack int           // a rack with fewer is incomplete; 0 does not count
+
 	Maintenance       Maintenance
 	AutomaticManagers []string // this site's field managers that are not people
 	GPUResources      []string // further resource names that mean GPU work

@@ -100,6 +100,15 @@ func isNumber(s string) bool {
 	return err == nil && strings.Trim(s, "0123456789.") == ""
 }
 
+func count(dst *int) field {
+	return field{single, shown(dst), func(v value) (err error) {
+		if *dst, err = strconv.Atoi(v.text); err != nil || *dst < 0 {
+			return fmt.Errorf("%q is not a count: write a whole number, such as 18", v.text)
+		}
+		return nil
+	}}
+}
+
 func timeout(dst *time.Duration) field {
 	return field{single, shown(dst), func(v value) error {
 		if err := pause(dst).store(v); err != nil || *dst > 0 {

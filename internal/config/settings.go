@@ -57,6 +57,8 @@ func (c *Config) settings() []setting {
 		{"timeouts.domain_ready", "30m", timeout(&c.Timeouts.DomainReady)},
 		{"settle", "30s", pause(&c.Settle)},
 		{"slow_after", "15m", timeout(&c.SlowAfter)},
+		{"certified_for", "0s", pause(&c.CertifiedFor)},
+		{"trays_per_rack", "0", count(&c.TraysPerRack)},
 
 		{"maintenance.labels", "k8saas.nvidia.com/ManagedByNVSentinel=false", marks(&c.Maintenance.Labels, labelValue)},
 		{"maintenance.annotations", "", marks(&c.Maintenance.Annotations)},

@@ -1,11 +1,10 @@
 package e2e
 
 import (
-	"context"
-	"errors"
-	"slices"
+	"net/http"
+	"os/user"
+	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,129 +12,101 @@ import (
 	"github.com/rejoin/rejoin/internal/lab"
 )
 
-var briskTrays = lab.Timing{Quick: true, Recovery: time.Second}
+const newGPUDriver = "590.44.01"
 
-// fleetReport is a campaign with the keys beyond the fixed ones.
-type fleetReport struct {
-	campaign
-	Reason          string
-	Message         string
-	Running, Paused bool
-	Racks           []struct{ Name, Verdict, Message string }
-	EarlierAttempts []report `json:"earlier_attempts"`
-	StageTimes      []struct {
-		Stage string
-		Count int
-	} `json:"stage_times"`
-	Outliers []struct{ Node string }
-	Failures []struct {
-		Reason string
-		Nodes  []string
-	}
-	Warnings  []warning
-	NodesDown []string `json:"nodes_down"`
-	Leftovers []string
-}
-
-func (b *bench) startQualify(args ...string) *process {
+// states has a word for each node of `rejoin fleet`, and requires the exit code that they call for.
+func (b *bench) states(args ...string) string {
 	b.t.Helper()
-	return b.start(slices.Concat([]string{"qualify", "--yes", "-o", "json"}, args)...)
-}
-
-func (b *bench) qualify(args ...string) fleetReport {
-	b.t.Helper()
-	return b.startQualify(args...).wait().fleet()
-}
-
-// fleet also requires that every node is counted once.
-func (r result) fleet() (decoded fleetReport) {
-	r.t.Helper()
-	r.campaign()
+	var decoded struct{ Nodes []struct{ State string } }
+	r := b.run(append([]string{"fleet", "-o", "json"}, args...)...)
 	r.decode(&decoded)
-	counted := 0
-	for _, n := range decoded.Summary {
-		counted += n
-	}
-	require.Len(r.t, decoded.fates(), counted, "the summary does not add up")
-	return decoded
-}
-
-// fates says in a word or two what became of each node.
-func (f fleetReport) fates() map[string]string {
-	fates := map[string]string{}
-	for _, r := range f.Nodes {
-		if fates[r.NodeID] = r.Verdict; r.Reason != "" {
-			fates[r.NodeID] += " " + r.Reason
+	assertMeetsSchema(b.t, "fleet", r.stdout)
+	var words []string
+	verdict := "pass"
+	for _, node := range decoded.Nodes {
+		if words = append(words, node.State); node.State == "failed" {
+			verdict = "fail"
+		} else if node.State != "certified" && verdict == "pass" {
+			verdict = "incomplete"
 		}
 	}
-	for _, l := range f.Excluded {
-		fates[l.Node] = "excluded " + l.Reason
-	}
-	for _, l := range f.NotRun {
-		fates[l.Node] = "not_run " + l.Reason
-	}
-	return fates
+	r.requireExitFor(verdict)
+	return strings.Join(words, " ")
 }
 
-func (f fleetReport) assertFates(t *testing.T, trays []*lab.Tray, want ...string) {
-	t.Helper()
-	wanted := map[string]string{}
-	for i, tray := range trays {
-		wanted[tray.Name] = want[i]
-	}
-	assert.Equal(t, wanted, f.fates(), f.Message)
-}
-
-func (f fleetReport) tray(tray *lab.Tray) report {
-	for _, r := range f.Nodes {
-		if r.NodeID == tray.Name {
-			return r
-		}
-	}
-	return report{}
-}
-
-func trayNames(trays ...*lab.Tray) (names []string) {
-	for _, tray := range trays {
-		names = append(names, tray.Name)
-	}
-	return names
-}
-
-// statusOf is the report so far. `rejoin status` exits 0 whatever it says.
-func (b *bench) statusOf(id string) (f fleetReport, stderr string) {
+func (b *bench) updateGPUDriver() {
 	b.t.Helper()
-	r := b.run("status", id, "-o", "json")
-	require.Zero(b.t, r.code)
-	r.decode(&f)
-	return f, r.stderr
-}
-
-// holdDown keeps a tray from booting. Down waits until it has been reset.
-func (b *bench) holdDown(tray *lab.Tray) (down, boot func()) {
-	return func() {
-		b.t.Helper()
-		require.NoError(b.t, tray.Await(b.ctx, lab.PowerLost))
-	}, tray.Hold(lab.Booted)
-}
-
-// meddleWith has somebody cordon a tray while it is down, which fails it
-// without the wait for a timeout.
-func (b *bench) meddleWith(tray *lab.Tray) {
-	boot := tray.Hold(lab.Booted)
-	b.Go(func(ctx context.Context) error {
-		defer boot()
-		return errors.Join(tray.Await(ctx, lab.PowerLost), tray.Cordon(ctx, lab.Kubectl), tray.Uncordon(ctx, lab.Kubectl))
-	})
-}
-
-// assertOneAtATime checks, by the lab's own log, that no tray was reset before the last was back.
-func assertOneAtATime(t *testing.T, trays ...*lab.Tray) {
-	t.Helper()
-	trays = slices.SortedFunc(slices.Values(trays), func(x, y *lab.Tray) int { return x.Recovery().Reset.Compare(y.Recovery().Reset) })
-	for i := 1; i < len(trays); i++ {
-		from, to := trays[i-1].Recovery().Reset, trays[i].Recovery().Reset
-		back := slices.ContainsFunc(trays[i-1].Truth(), func(f lab.Fact) bool { return f.Step == lab.DaemonReady && f.At.After(from) && f.At.Before(to) })
-		assert.True(t, back, "%s was reset before %s was back", trays[i].Name, trays[i-1].Name)
+	for _, tray := range b.Trays {
+		require.NoError(b.t, tray.LoadGPUDriver(b.ctx, newGPUDriver))
 	}
+}
+
+func TestAWeekInARack(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, threeBriskTrays)
+	good, bad, last := b.Trays[0], b.Trays[1], b.Trays[2]
+	assert.Equal(t, "untested untested untested", b.states())
+
+	b.meddleWith(bad)
+	monday := b.qualify("--all")
+	assert.Equal(t, "certified failed certified", b.states())
+	assert.Equal(t, monday.tray(bad).Checks, b.run("report", "latest", bad.Name, "-o", "json").report().Checks)
+
+	tuesday := b.qualify("--stale", "--note", "reseated")
+	assert.Equal(t, "pass", tuesday.Verdict, tuesday.Message)
+	assert.Equal(t, trayNames(good, last), tuesday.CarriedOver)
+	assert.Equal(t, monday.tray(good), tuesday.tray(good), "what is carried over comes with its evidence")
+	b.assertResets(good, bad, last, bad)
+
+	b.updateGPUDriver()
+	assert.Equal(t, "stale stale stale", b.states())
+	assert.Equal(t, "pass", b.qualify("--node", strings.TrimSuffix(good.Name, "01")+"[01-02]").Verdict)
+	assert.Equal(t, "certified certified stale", b.states())
+	assert.Equal(t, trayNames(good, bad), b.qualify("--stale").CarriedOver)
+
+	friday := b.qualify("--stale")
+	assert.Equal(t, "pass", friday.Verdict, friday.Message)
+	assert.Len(t, friday.CarriedOver, 3)
+	b.assertResets(good, bad, last, bad, good, bad, last)
+	assert.Equal(t, "certified certified certified", b.elsewhere().states(), "the cluster remembers, and not the state folder")
+
+	me, err := user.Current()
+	require.NoError(t, err)
+	history := b.run("fleet", bad.Name).stdout
+	for _, text := range []string{"✗✓✓", "reseated", me.Username, "the GPU driver was " + lab.GPUDriver + " and is now " + newGPUDriver} {
+		assert.Contains(t, history, text)
+	}
+	status, gauges := b.startWorkerService().get("/metrics")
+	assert.Equal(t, http.StatusOK, status)
+	assert.Contains(t, gauges, b.run("fleet", "-o", "prometheus").stdout, "a worker serves the same gauges")
+
+	b.config.Extra["trays_per_rack"] = 4
+	b.run("fleet").requireExitFor("incomplete")
+	b.config.Extra["certified_for"] = "1s"
+	assert.Equal(t, "stale stale stale", b.states())
+	b.assertNothingLeft()
+}
+
+func TestSampleMovesOnAndSaysWhatItIs(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, quickPair())
+	b.qualify("--all", "--sample", "1").assertFates(t, b.Trays, "pass", "excluded not_sampled")
+	b.qualify("--all", "--sample", "1").assertFates(t, b.Trays, "excluded not_sampled", "pass")
+	assert.Contains(t, b.run("status").stdout, "pass (a sample of 1 a rack)")
+}
+
+func TestEveryRackThatIsNamedIsTakenWhole(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, quickPair())
+	b.addNeighbour(quickPair())
+	for i, rack := range []string{"R1", "", "R2", ""} { // as a merged cell is saved
+		b.config.Inventory[i].Rack = rack
+	}
+	assert.Contains(t, b.run("qualify", "--rack", "r2", "--dry-run").stdout, "reboot 2 trays")
+	assert.Contains(t, b.run("qualify", "--rack", "R1", "--rack", "R2", "--dry-run").stdout, "reboot 4 trays")
+	assert.Equal(t, "untested untested", b.states("--rack", "r2"))
+
+	var window struct{ Nodes []string }
+	b.run("maintain", "--rack", "R1", "--rack", "r2", "--dry-run", "-o", "json", "--", "true").decode(&window)
+	assert.Equal(t, trayNames(b.Nodes()...), window.Nodes)
 }

@@ -75,4 +75,6 @@ func TestResetToEveryPointAfterTheEnd(t *testing.T) {
 		b.assertNothingLeft()
 	}
 	assert.True(t, decided)
+	assert.Regexp(t, run.id+`@\S+ +saved report .* pass`, b.run("status").stdout, "the report that the first Reset replaced")
+	assert.Equal(t, "certified", b.states(b.Target().Name))
 }

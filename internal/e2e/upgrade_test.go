@@ -55,6 +55,9 @@ func TestUpgradeAndRollBack(t *testing.T) {
 			assert.Equal(t, p.announcedRun(), got.RunID)
 			assert.Equal(t, !c.back, got.Success, got.Message)
 			got.assertFates(t, b.Trays, "pass", map[bool]string{false: "pass", true: "error evidence_unavailable"}[c.back], "pass")
+			if !c.back {
+				assert.Equal(t, "certified certified certified", b.states(), "what the release saved counts")
+			}
 			b.assertResets(b.Trays...)
 			assertOneAtATime(t, b.Trays...)
 			b.assertNothingLeft()

@@ -1,6 +1,6 @@
 // Package footprint makes, and removes, all that rejoin writes to a cluster:
-// the probe workload, the lock on a clique, the reboot record and the marks of
-// a maintenance window.
+// the probe workload, the lock on a clique, a node's reboot record with its
+// attempts, and the marks of a maintenance window.
 //
 // Every write can be repeated, since a worker may die before it learns how the
 // first one went. None touches what is under test: nothing here cordons,

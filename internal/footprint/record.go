@@ -14,15 +14,16 @@ import (
 )
 
 const (
-	recordKind = "record"
-	rebootsKey = "rejoin/reboots"
+	recordKind   = "record"
+	recordPrefix = "reboot-"
+	rebootsKey   = "rejoin/reboots"
 )
 
 func recordName(node string) string {
-	if name := "reboot-" + node; len(name) <= validation.DNS1123SubdomainMaxLength {
+	if name := recordPrefix + node; len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name
 	}
-	return "reboot-" + digest(node)
+	return recordPrefix + digest(node)
 }
 
 // Reboots lists the recorded reboots of one clique, or of all if it is empty.

@@ -55,6 +55,8 @@ type Reboot struct {
 	BlocksUntil time.Time `json:"blocks_until"`
 	// KeepUntil is when the run has no permission left to reboot with.
 	KeepUntil time.Time `json:"keep_until"`
+	// Tests is true unless the run is the reboot alone, and so owes the node an attempt.
+	Tests bool `json:"tests,omitempty"`
 	// Closed is set once the run has stopped watching and begun to clean up.
 	Closed bool `json:"closed,omitempty"`
 	// Against is what the run has seen that a Reset must not make it forget.

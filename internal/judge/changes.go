@@ -39,3 +39,13 @@ func (l Ledger) changes(s scene) (all []api.Warning) {
 	}
 	return all
 }
+
+// versions is empty until the node has booted anew.
+func (s scene) versions() api.Versions {
+	if !s.newBoot().Holds {
+		return api.Versions{}
+	}
+	_, plugin, _ := kube.KubeletPlugin.On(s.now.Pods)
+	m := machine(s.node, s.now.Slices)
+	return api.Versions{Kernel: phrase.Clip(m.Kernel), GPUDriver: phrase.Clip(m.GPUDriver), DriverImage: phrase.Clip(plugin.Image)}
+}

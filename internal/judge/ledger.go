@@ -30,6 +30,7 @@ type Ledger struct {
 	DomainAfter api.Domain             `json:"domain_after,omitzero"`
 	Reboots     []string               `json:"reboots,omitempty"` // that nobody asked for
 	Changes     []api.Warning          `json:"changes,omitempty"` // on the node, as they stand now
+	Runs        api.Versions           `json:"runs,omitzero"`     // what the new boot does
 	changeLog
 
 	Gaps []Interval `json:"gaps,omitempty"`
@@ -79,7 +80,7 @@ func (l Ledger) Observe(o Observation) Ledger {
 			c.follow(&l, s, o)
 		}
 	}
-	l.DomainAfter, l.Changes = s.summary(), l.changes(s)
+	l.DomainAfter, l.Changes, l.Runs = s.summary(), l.changes(s), s.versions()
 	l.SeenAt = o.At
 	return l
 }

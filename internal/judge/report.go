@@ -28,10 +28,10 @@ func (l Ledger) Describe(r api.Report) api.Report {
 		ElapsedSeconds:         l.elapsed(l.SeenAt),
 		InterventionRequired:   len(r.Interventions) > 0,
 	}
-	r.Evidence.BootIDBefore, r.Evidence.DomainBefore = b.BootID, b.DomainBefore
+	r.Evidence.SystemUUID, r.Evidence.BootIDBefore, r.Evidence.DomainBefore = b.SystemUUID, b.BootID, b.DomainBefore
 	r.Evidence.Workload, r.Evidence.HostContract = b.Workload().String(), b.HostDigest
 	if l.Rebooted() {
-		r.Evidence.BootIDAfter, r.Evidence.DomainAfter = l.CurrentBoot, l.DomainAfter
+		r.Evidence.BootIDAfter, r.Evidence.DomainAfter, r.Evidence.VersionsAfter = l.CurrentBoot, l.DomainAfter, l.Runs
 	}
 	return r
 }

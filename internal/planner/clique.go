@@ -35,7 +35,8 @@ func AwaitClique(ctx context.Context, s *site.Site, intent step.CliqueIntent, de
 		if err := site.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		if plan, err := Clique(ctx, s, intent); finding.Of(err) != nil || err == nil && len(plan.Obstacles) == 0 {
+		plan, err := Clique(ctx, s, intent)
+		if stop := finding.Of(err); stop != nil && !campaign.Transient(finding.Lead(stop).Reason) || err == nil && len(plan.Obstacles) == 0 {
 			break
 		}
 	}

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/internal/site"
 	"github.com/rejoin/rejoin/internal/step"
 )
@@ -20,6 +23,9 @@ const maxRacks = 2000
 func Fleet(ctx context.Context, s *site.Site, intent step.FleetIntent) (step.FleetPlan, error) {
 	v, err := lookAtAll(ctx, s, intent.Request.ClusterUID, intent.Holder)
 	if err := cmp.Or(err, finding.Stop(v.Forbidden...)); err != nil {
+		return step.FleetPlan{}, err
+	}
+	if v.histories, err = s.Histories(ctx, v.identity.UID); err != nil {
 		return step.FleetPlan{}, err
 	}
 	plan, err := v.planFleet(intent)
@@ -37,11 +43,12 @@ func PreviewFleet(ctx context.Context, s *site.Site, request api.FleetRequest) a
 }
 
 func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error) {
-	request, f := intent.Request, v.fleet()
-	racks, err := f.choose(request)
+	request, f := intent.Request, floorOf(v.inventory, v.Nodes)
+	names, sharers, err := f.choose(request)
 	if err != nil {
 		return plan, err
 	}
+	racks := f.racks(slices.Concat(names, sharers), v.config.TraysPerRack)
 	if len(racks) > maxRacks {
 		return plan, finding.Stopf(api.InvalidRequest, "split the fleet with a selector", "%d racks are selected, and one campaign can take %d", len(racks), maxRacks)
 	}
@@ -49,7 +56,12 @@ func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error
 	if err != nil {
 		return plan, err
 	}
-	plan.Plan = v.trays(intent.Holder, request.Timeouts, request.Windows, spared).plan(request, racks)
+	plan.Plan = v.trays(intent.Holder, request.Timeouts, request.Windows, spared).plan(request, racks, seq.Set(sharers))
+	plan.Plan.Warnings = append(plan.Plan.Warnings, inPart(racks)...)
+	plan.Plan.CertifiedBy = seq.Distinct(slices.Concat(names, sharers), v.certifiedBy)
+	if plan.Plan.Reboots == 0 { // so that its racks are its verdict
+		plan.Plan.Racks = campaign.Amended(racks, campaign.Assess(racks, v.standing, nil))
+	}
 	if request.All {
 		plan.Plan.Warnings = append(plan.Plan.Warnings, f.strangers()...)
 	}
@@ -63,15 +75,24 @@ func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error
 
 // plan narrows a selection down to the trays that will be rebooted. It asks
 // the BMCs last, and only those of trays that nothing else speaks against.
-func (t trays) plan(request api.FleetRequest, racks []api.RackResult) api.FleetPlan {
+func (t trays) plan(request api.FleetRequest, racks []api.RackResult, sharers map[string]bool) api.FleetPlan {
 	var fit []*api.Tray
-	drafts := map[string]*draft{}
-	for _, rack := range racks {
-		fit = append(fit, campaign.Sift(rack.Trays, t.spared, request.Sample, func(tray *api.Tray) []api.Finding {
+	drafts, carry := map[string]*draft{}, seq.Set(request.Carry)
+	sieve := campaign.Sieve{
+		Spared: t.spared, Bystanders: sharers, Sample: request.Sample,
+		Holds: func(node string) (fleet.Attempt, bool) {
+			s := t.standing(node)
+			return s.By, s.State == fleet.Certified && (request.Stale || carry[node] || sharers[node])
+		},
+		LastTested: func(node string) time.Time { return t.standing(node).By.RebootedAt.Time },
+		Objections: func(tray *api.Tray) []api.Finding {
 			d := t.draftOf(tray.Node)
 			drafts[tray.Node], tray.SharedUUID = &d, d.SharedUUID
 			return t.lasting(d)
-		})...)
+		},
+	}
+	for _, rack := range racks {
+		fit = append(fit, sieve.Sift(rack.Trays)...)
 	}
 	eachAtOnce(fit, func(_ int, tray *api.Tray) {
 		d := drafts[tray.Node]

@@ -1,13 +1,13 @@
 package planner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
@@ -36,10 +36,15 @@ func Node(ctx context.Context, s *site.Site, intent step.Intent) (step.NodePlan,
 	if pod, adopted := v.Claimant(request.Node, kube.DomainRef(request.Domain)); adopted && err == nil {
 		v.owners, err = s.Cluster.Owners(ctx, pod, &v.Survey)
 	}
+	if err == nil && intent.Holder == (api.Holder{}) { // a run itself has no use for it
+		v.histories = map[string]fleet.History{}
+		v.histories[request.Node], err = s.History(ctx, v.identity.UID, request.Node)
+	}
 	if err != nil {
 		return step.NodePlan{}, err
 	}
 	plan := v.planNode(intent)
+	plan.Plan.CertifiedBy = v.certifiedBy(request.Node)
 	plan.Searchable = s.Searchable
 	return plan, ctx.Err()
 }
@@ -138,9 +143,8 @@ func (v view) protect(spec gate.Spec) (maintenance.Protection, []api.Warning) {
 
 func (v view) describe(spec gate.Spec) api.Plan {
 	subject, node := spec.Subject, v.Nodes[spec.Subject.Node]
-	entry, _ := v.inventory.Lookup(subject.Node)
 	plan := api.Plan{
-		Node: subject.Node, Cluster: v.identity, Rack: cmp.Or(entry.Rack, subject.Clique), Clique: subject.Clique,
+		Node: subject.Node, Cluster: v.identity, Rack: v.rackOf(node.Clique(), subject.Node), Clique: subject.Clique,
 		Members: subject.Members, OwnershipMode: subject.Driver.Mode, CliquePublisher: subject.Driver.Publisher,
 		Pods: v.Bystanders(subject.Node), Marks: spec.Protection.Describe(), Timeouts: subject.Timeouts,
 		Versions: api.Versions{
@@ -157,6 +161,16 @@ func (v view) describe(spec gate.Spec) api.Plan {
 		plan.Workload = fmt.Sprintf("%s, in %s", subject.Workload(), subject.Domain)
 	}
 	return plan
+}
+
+// rackOf is the rack in a node's own row, or else in that of a node of its clique.
+func (v view) rackOf(clique, node string) string {
+	for _, name := range append([]string{node}, v.Cliques[clique]...) {
+		if entry, _ := v.inventory.Lookup(name); entry.Rack != "" {
+			return entry.Rack
+		}
+	}
+	return clique
 }
 
 // askBMC spares the BMC of a node that the test does not apply to.

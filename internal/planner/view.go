@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ import (
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/kube"
@@ -39,6 +41,9 @@ type view struct {
 	reboots      map[string][]gate.Reboot // by clique
 	uuids        map[string]int           // how many nodes report each
 	owners       []kube.Ref               // of an adopted workload's pod, upwards
+
+	histories map[string]fleet.History // of the nodes that a plan says are certified, or not
+	oldest    time.Time                // a pass from before is stale
 
 	// These are asked only where a plan needs them.
 	mayNotMark func() []api.Finding
@@ -77,13 +82,13 @@ func lookAtAll(ctx context.Context, s *site.Site, clusterUID string, holder api.
 }
 
 func read(ctx context.Context, s *site.Site, in scope) (v view, err error) {
-	v.config, v.uuids = s.Config, map[string]int{}
+	v.config, v.oldest, v.uuids = s.Config, s.Oldest(), map[string]int{}
 	v.mayNotMark = sync.OnceValue(func() []api.Finding { return mayNotMark(ctx, s) })
 	v.identify = func(m bmc.Machine) (api.BMC, []api.Finding) {
 		_, proof, refusal := s.Identify(ctx, m)
 		return proof, refusal
 	}
-	if v.inventory, err = s.Inventory(); err != nil {
+	if v.inventory, err = s.InventoryFor(in.holder); err != nil {
 		return v, err
 	}
 	if v.identity, err = s.RequireCluster(ctx, in.clusterUID); err != nil {
@@ -125,6 +130,24 @@ func (v *view) readRivals(ctx context.Context, s *site.Site, in scope) error {
 		v.reboots[reboot.Clique] = append(v.reboots[reboot.Clique], reboot)
 	}
 	return err
+}
+
+func (v view) known(node string) (fleet.History, fleet.Machine) {
+	entry, _ := v.inventory.Lookup(node)
+	return v.histories[node], fleet.MachineOf(v.Survey, node, entry.Serial)
+}
+
+func (v view) standing(node string) fleet.Standing {
+	history, machine := v.known(node)
+	return history.Standing(machine, v.oldest)
+}
+
+// certifiedBy is empty unless the node is certified and up.
+func (v view) certifiedBy(node string) string {
+	if s := v.standing(node); s.State == fleet.Certified && !s.Down {
+		return s.By.RunID
+	}
+	return ""
 }
 
 // caseOf puts a run before the guards.

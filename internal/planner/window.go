@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -73,7 +72,8 @@ func protection(cfg *config.Config, found maintenance.Remediators, nodes []kube.
 func windowScope(ctx context.Context, s *site.Site, request api.WindowRequest) (kube.Scope, []kube.Node, error) {
 	scope := kube.Scope{Names: request.Nodes, Selector: request.Selector}
 	nodes, err := s.Cluster.NodesIn(ctx, scope)
-	if err != nil || request.Rack == "" {
+	racks := racksOf(request.Rack, request.Racks)
+	if err != nil || len(racks) == 0 {
 		return scope, nodes, err
 	}
 	listed, err := s.Inventory()
@@ -84,12 +84,6 @@ func windowScope(ctx context.Context, s *site.Site, request api.WindowRequest) (
 	for _, n := range nodes {
 		byName[n.Name] = n
 	}
-	scope.Names = seq.Filter(listedNames(listed, byName), func(name string) bool {
-		entry, _ := listed.Lookup(name)
-		return cmp.Or(entry.Rack, byName[name].Clique()) == request.Rack
-	})
-	if len(scope.Names) == 0 {
-		return scope, nil, finding.Stopf(api.InvalidRequest, "`rejoin check` lists the racks", "the inventory has no rack %q", request.Rack)
-	}
-	return scope, scope.Pick(nodes), nil
+	scope.Names, err = floorOf(listed, byName).inRacks(racks)
+	return scope, scope.Pick(nodes), err
 }

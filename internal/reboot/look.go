@@ -76,7 +76,7 @@ func (r Request) askBMC(ctx context.Context, look *lastLook) error {
 }
 
 func machine(ctx context.Context, s *site.Site, spec gate.Spec) (m bmc.Machine, listed, exists bool, err error) {
-	nodes, err := s.Inventory()
+	nodes, err := s.InventoryFor(spec.Holder)
 	if err != nil {
 		return m, false, false, err
 	}

@@ -117,7 +117,7 @@ func (r Request) claim(ctx context.Context, staleAt time.Time) (gate.Reboot, err
 	spec, now := r.Spec, time.Now().Round(0)
 	blocksUntil := now.Add(spec.Subject.Timeouts.Of(api.RebootConfirmed))
 	entry := gate.Reboot{
-		Node: spec.Subject.Node, Clique: spec.Subject.Clique, Holder: spec.Holder, BootID: r.BootID, At: now, Reset: notAnswered,
+		Node: spec.Subject.Node, Clique: spec.Subject.Clique, Holder: spec.Holder, BootID: r.BootID, At: now, Reset: notAnswered, Tests: !spec.RebootOnly(),
 		BlocksUntil: blocksUntil, KeepUntil: slices.MaxFunc([]time.Time{blocksUntil, spec.Until}, time.Time.Compare),
 	}
 	claiming, cancel := context.WithDeadline(ctx, staleAt)

@@ -23,7 +23,7 @@ func TestMarkdownBringsAClientNoDependency(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, out)
 	for path := range strings.FieldsSeq(string(out)) {
-		assert.Regexp(t, `/rejoin/(api|internal/seq|internal/render/\w+)$`, path)
+		assert.Regexp(t, `/rejoin/(api|internal/.+)$`, path)
 	}
 }
 

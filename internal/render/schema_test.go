@@ -81,7 +81,10 @@ func requireDescribes(t *testing.T, s *jsonschema.Schema, typ reflect.Type, path
 		return
 	}
 	var keys []string
-	for field := range typ.Fields() {
+	for _, field := range reflect.VisibleFields(typ) {
+		if field.Anonymous {
+			continue
+		}
 		key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		keys = append(keys, key)
 		require.NotNil(t, s.Properties[key], "add %s.%s to docs/schema", path, key)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.temporal.io/sdk/client"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // concurrentReads is how many racks are read at once.
@@ -27,7 +29,7 @@ const concurrentReads = 4
 type Reader struct {
 	Temporal client.Client
 	Cache    *Cache
-	// Archive returns a saved report. It may be nil.
+	// Archive returns a saved report, be it a campaign's or a tray's. It may be nil.
 	Archive func(id string) ([]byte, error)
 	// ResultSoFar and ReportSoFar read a workflow that has no result.
 	ResultSoFar func(ctx context.Context, id string) (api.CampaignResult, error)
@@ -110,7 +112,7 @@ func (r Reader) refresh(ctx context.Context, rack *api.RackResult, root api.Camp
 			return err
 		}
 		if len(own.value.Racks) == 1 {
-			*rack = own.value.Racks[0]
+			campaign.Take(rack, own.value.Racks[0])
 		}
 	}
 	if !root.Running {
@@ -128,14 +130,10 @@ func (r Reader) eachReport(ctx context.Context, rack api.RackResult, take func(a
 		if t.RunID == "" || t.State != api.TrayRunning && t.State != api.TrayDone {
 			continue
 		}
-		own, known := r.Cache.reports.finished(t.RunID)
-		if !known {
-			var err error
-			if own, err = read(ctx, r.Temporal, &r.Cache.reports, t.RunID, r.ReportSoFar); err != nil && !Gone(err) {
-				return err
-			}
+		report, err := r.tray(ctx, t)
+		if err != nil {
+			return err
 		}
-		report := own.value
 		if t.State == api.TrayDone && report.Running() { // it was terminated, and its rack has said what that means
 			report.Verdict, report.Reason, report.Message = t.Verdict, t.Finding.Reason, t.Finding.Message
 		}
@@ -146,13 +144,55 @@ func (r Reader) eachReport(ctx context.Context, rack api.RackResult, take func(a
 	return nil
 }
 
+// tray finds a tray's report wherever it still is. It is empty if that is nowhere here.
+func (r Reader) tray(ctx context.Context, t api.Tray) (api.Report, error) {
+	// A run whose verdict is carried over may since have been Reset, or lent its ID to another.
+	own := func(report api.Report) bool {
+		return report.NodeID == t.Node && (t.CarriedFrom.IsZero() || report.Verdict == t.Verdict && report.RebootRequestedAt.UnixMilli() == t.CarriedFrom.UnixMilli())
+	}
+	if known, found := r.Cache.reports.finished(t.RunID); found && own(known.value) {
+		return known.value, nil
+	}
+	if t.State == api.TrayDone {
+		if saved, found := load[api.Report](r.Archive, t.RunID); found && own(saved) && saved.Verdict == t.Verdict {
+			r.Cache.reports.put(t.RunID, reading[api.Report]{value: saved, closed: true})
+			return saved, nil
+		}
+	}
+	now, err := read(ctx, r.Temporal, &r.Cache.reports, t.RunID, r.ReportSoFar)
+	if err == nil && own(now.value) || err != nil && !Gone(err) {
+		return now.value, err
+	}
+	// The first release saved a tray only within its campaign, whose ID its own begins with.
+	id, _, _ := strings.Cut(t.RunID, "/")
+	whole, known := r.Cache.campaigns.finished(id)
+	if !known && !t.CarriedFrom.IsZero() {
+		whole.value, whole.closed = r.saved(id)
+		r.Cache.campaigns.put(id, whole)
+	}
+	report, _ := seq.First(whole.value.Nodes, func(report api.Report) bool { return report.RunID == t.RunID && own(report) })
+	return report, nil
+}
+
+// Finished returns the report of a campaign that has ended, or nil.
+func (r Reader) Finished(ctx context.Context, id string) *api.Campaign {
+	c, saved := r.saved(id)
+	if !saved {
+		var err error
+		if c, err = r.Campaign(ctx, id); err != nil || c.Running {
+			return nil
+		}
+	}
+	return &c
+}
+
 // earlier returns the campaign that a result retries, or nil.
 func (r Reader) earlier(ctx context.Context, result api.CampaignResult) (*api.Campaign, error) {
 	id := result.RetryOf
 	if id == "" {
 		return nil, nil
 	}
-	if c, known := r.Cache.campaigns.finished(id); known {
+	if c, known := r.Cache.campaigns.finished(id); known && c.value.Cluster.UID == result.Cluster.UID {
 		return &c.value, nil
 	}
 	c, saved := r.saved(id)
@@ -174,9 +214,14 @@ func (r Reader) earlier(ctx context.Context, result api.CampaignResult) (*api.Ca
 }
 
 func (r Reader) saved(id string) (c api.Campaign, ok bool) {
-	if r.Archive == nil {
-		return c, false
+	c, ok = load[api.Campaign](r.Archive, id)
+	return c, ok && c.Schema == api.CampaignSchema
+}
+
+func load[T any](archive func(id string) ([]byte, error), id string) (saved T, ok bool) {
+	if archive == nil {
+		return saved, false
 	}
-	text, err := r.Archive(id)
-	return c, errors.Join(err, json.Unmarshal(text, &c)) == nil && c.Schema == api.CampaignSchema
+	text, err := archive(id)
+	return saved, errors.Join(err, json.Unmarshal(text, &saved)) == nil
 }

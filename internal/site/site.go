@@ -85,6 +85,15 @@ func (s *Site) Inventory() (*inventory.Inventory, error) {
 	return nodes, nil
 }
 
+// InventoryFor lets a rack, unlike any other holder, wait until the inventory can be read again.
+func (s *Site) InventoryFor(holder api.Holder) (*inventory.Inventory, error) {
+	nodes, err := s.Inventory()
+	if err != nil && holder.Rack != "" {
+		return nil, finding.Stopf(api.InventoryUnreadable, "correct the worker's inventory", "%v", err)
+	}
+	return nodes, err
+}
+
 // Identify has a BMC prove that it controls a node, or says why it cannot.
 func (s *Site) Identify(ctx context.Context, m bmc.Machine) (*bmc.System, api.BMC, []api.Finding) {
 	system, err := s.BMC.Identify(ctx, m)

@@ -50,3 +50,11 @@ type CliquePlan struct {
 	Ready []string  `json:"ready,omitempty"`
 	Spec  gate.Spec `json:"run,omitzero"`
 }
+
+// Return is a tray whose fate an outage has hidden.
+type Return struct {
+	Departure
+	// Until is when to give the cluster up. Once it answers, the node has Within to be back.
+	Until  time.Time    `json:"until"`
+	Within api.Duration `json:"within"`
+}

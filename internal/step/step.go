@@ -38,22 +38,29 @@ const (
 	AwaitDomain          Activity[Watch, judge.Ledger]   = "AwaitDomain"
 	Settle               Activity[Watch, judge.Ledger]   = "Settle"
 	CleanUp              Activity[Departure, Remains]    = "CleanUp"
-	SaveReport           Action[api.Report]              = "SaveReport"
+	SaveReport           Activity[api.Report, string]    = "SaveReport" // its result is the worker's host
 )
 
 // The activities of a campaign and of its racks.
 const (
-	PlanFleet    Activity[FleetIntent, FleetPlan]         = "PlanFleet"
-	PlanClique   Activity[CliqueIntent, CliquePlan]       = "MusterClique"
-	ReadReboot   Activity[Departure, campaign.Rebooted]   = "ReadFate"
-	AdoptTray    Activity[string, api.Report]             = "AdoptTray"
-	RecallRack   Activity[string, api.CampaignResult]     = "RecallRack"
-	Notify       Activity[campaign.Notice, []api.Warning] = "Notify"
-	SaveCampaign Action[api.CampaignResult]               = "SaveCampaign"
+	PlanFleet    Activity[FleetIntent, FleetPlan]                   = "PlanFleet"
+	PlanClique   Activity[CliqueIntent, CliquePlan]                 = "MusterClique"
+	ReadReboot   Activity[Departure, campaign.Rebooted]             = "ReadFate"
+	AwaitReturn  Activity[Return, campaign.Rebooted]                = "AwaitReturn"
+	FindSick     Activity[gate.Spec, []campaign.Sick]               = "FindSick"
+	Assess       Activity[api.CampaignResult, api.Packed[api.Tray]] = "Assess"
+	AdoptTray    Activity[string, api.Report]                       = "AdoptTray"
+	RecallRack   Activity[string, api.CampaignResult]               = "RecallRack"
+	Notify       Activity[campaign.Notice, []api.Warning]           = "Notify"
+	SaveCampaign Action[api.CampaignResult]                         = "SaveCampaign"
 
 	AwaitClique = "AwaitClique" // takes a [CliqueIntent] and a deadline
 	RelayOrders = "RelayOrders" // takes workflow IDs and [api.Orders]
 )
+
+// The keys of a workflow's memo that say who started it, and why. Unlike a
+// request's fields, they trouble no worker that does not know them.
+const StartedByMemo, NoteMemo = "started_by", "note"
 
 // OrdersSignal carries a campaign's orders to a rack.
 const OrdersSignal = "orders"

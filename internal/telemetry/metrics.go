@@ -75,6 +75,9 @@ func NewMetrics() *Metrics {
 	})}
 }
 
+// Add serves a collector's metrics too.
+func (m *Metrics) Add(c prometheus.Collector) { m.registry.MustRegister(c) }
+
 // Temporal returns the handler for [client.Options]. Names are kept as they
 // are, and timers become histograms in seconds.
 func (m *Metrics) Temporal() client.MetricsHandler { return m.handler }

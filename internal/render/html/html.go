@@ -26,6 +26,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"stage": title[api.Stage], "stages": api.AllStages, "untested": view.Untested,
 		"cluster": view.Cluster, "diagnosis": view.Diagnosis, "intervention": view.Intervention,
 		"instant": view.Instant, "limit": view.Limit, "measured": view.Measured, "plural": view.Plural,
+		"tallies": view.Tallies, "counted": view.Counted, "tag": view.Tag,
 	}).ParseFS(files, "templates/*"))
 })
 
@@ -51,6 +52,9 @@ func Campaign(c view.Campaign) ([]byte, error) {
 	}
 	return page("campaign.html", timedCampaign{c, scaleOf(longest)})
 }
+
+// Fleet is the page of what is certified, with a place to sign.
+func Fleet(f view.Fleet) ([]byte, error) { return page("fleet.html", f) }
 
 func page(name string, data any) ([]byte, error) {
 	var out bytes.Buffer

@@ -29,13 +29,13 @@ const (
 // ToneOf is the colour of a state.
 func ToneOf(s view.State) Tone {
 	switch s {
-	case view.Passed:
+	case view.Passed, view.Certified:
 		return Green
-	case view.Failed:
+	case view.Failed, view.HasFailed:
 		return Red
 	case view.Running:
 		return Cyan
-	case view.Skipped, view.Excluded, view.NotRun, view.NotReached, view.Off:
+	case view.Skipped, view.Excluded, view.NotRun, view.NotReached, view.Off, view.NeverTested:
 		return Dim
 	default:
 		return Yellow

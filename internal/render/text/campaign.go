@@ -27,6 +27,7 @@ func Campaign(c view.Campaign) (s term.Screen) {
 			term.Yellow.Of(view.Measured(o.ElapsedSeconds)), term.Dim.Of("the rack's median is "+view.Measured(o.RackMedianSeconds)))
 	}), 2)))
 	s.Section("Did not pass", groups(c.Causes()))
+	s.Section("Passed, and no longer holds", groups(view.Untested(view.Stale, c.Lapsed)))
 	s.Section("Excluded", groups(view.Untested(view.Excluded, c.Excluded)))
 	s.Section("Not run", groups(view.Untested(view.NotRun, c.NotRun)))
 	s.Section("Earlier attempts", abridged(term.Table(seq.Map(c.Earlier(), func(r view.Run) []term.Line {
@@ -36,6 +37,7 @@ func Campaign(c view.Campaign) (s term.Screen) {
 		}
 	}))))
 	s.Section("Warnings", append(abridged(warnings(c.Warnings)), warnings(c.TrayWarnings())...))
+	s.Section("Passed on", abridged(facts(c.Versions())))
 	s.Section("Run", facts(c.Facts))
 	s.Section("Left in the cluster", remains(c.Remains()))
 	return s

@@ -29,6 +29,10 @@ func FleetPlan(p view.FleetPlan) term.Screen {
 				t.Finding.Message += "; its rack will be incomplete"
 			}
 			switch r := (remark{Finding: t.Finding, node: t.Node}); {
+			case t.Verdict == api.Pass:
+				if r.Finding = t.Lapsed; r.Reason != "" {
+					untestable = append(untestable, r)
+				}
 			case t.State == api.TrayExcluded:
 				excluded = append(excluded, r)
 			case t.State == api.TrayDone || t.State == api.TrayNotRun:

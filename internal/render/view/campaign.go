@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -65,7 +66,7 @@ func OfCampaign(report api.Campaign) Campaign {
 	}
 	subject := fmt.Sprintf("%d of %s passed", c.Counts[Passed], Plural(len(c.Trays), "tray"))
 	c.Head = headOf("SDN20-02 · Rack qualification", subject, c.Verdict, c.Running)
-	c.Facts = campaignFacts(c.Campaign)
+	c.Facts = append(campaignFacts(c.Campaign), c.Carried()...)
 	if c.Running && c.Paused {
 		c.Headline = "PAUSED"
 	}
@@ -86,6 +87,25 @@ func (c Campaign) addUntested(s State, checks []Check, nodes ...api.LeftOut) {
 
 // Earlier lists the attempts that a retry replaced.
 func (c Campaign) Earlier() []Run { return seq.Map(c.EarlierAttempts, runOf) }
+
+// Versions groups the trays that passed by the software that they passed on.
+func (c Campaign) Versions() []Fact {
+	passed := seq.Filter(c.Nodes, func(r api.Report) bool { return r.Verdict == api.Pass })
+	return versions(passed, func(r api.Report) (string, fleet.Software) { return r.NodeID, fleet.SoftwareOf(r) })
+}
+
+// Carried says which results are those of earlier runs, if any are.
+func (c Campaign) Carried() []Fact {
+	if len(c.CarriedOver) == 0 {
+		return nil
+	}
+	carried := seq.Set(c.CarriedOver)
+	now := seq.Filter(c.Nodes, func(r api.Report) bool { return !carried[r.NodeID] && !r.RebootRequestedAt.IsZero() })
+	return []Fact{
+		{"tested now", cmp.Or(counted(seq.Map(now, func(r api.Report) string { return r.NodeID })), "none")},
+		{"carried over", counted(c.CarriedOver)},
+	}
+}
 
 // Times lists the stages that some tray passed.
 func (c Campaign) Times() []api.StageTimes {

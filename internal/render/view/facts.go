@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -34,7 +35,7 @@ func runFacts(r api.Report) []Fact {
 		Prefixed("outcome ", string(r.Evidence.Reset.Outcome)), Prefixed("power now ", r.Evidence.BMC.PowerStateAfter))
 	driver := Join(", ", Prefixed("daemon ", string(r.OwnershipMode)), Prefixed("clique label published by ", publisher(r.CliquePublisher)))
 	return known(
-		Fact{"ID", r.RunID}, Fact{"cluster", Cluster(r.Evidence.Cluster)},
+		Fact{"ID", r.RunID}, Fact{"cluster", Cluster(r.Evidence.Cluster)}, Fact{"started by", r.StartedBy}, Fact{"note", r.Note},
 		Fact{"reboot", when(!r.RebootRequestedAt.IsZero(), "requested "+reboot)}, Fact{"driver", driver},
 		Fact{"follow", when(r.Running(), "rejoin status "+r.RunID)}, Fact{"stop", when(r.Running(), "rejoin cancel "+r.RunID)},
 	)
@@ -44,7 +45,7 @@ func campaignFacts(c api.Campaign) []Fact {
 	took := Took(c.StartedAt, c.FinishedAt)
 	return known(
 		Fact{"ID", c.RunID}, Fact{"retry of", c.RetryOf}, Fact{"cluster", Cluster(c.Cluster)},
-		Fact{"started", Instant(c.StartedAt) + when(took > 0, ", took "+Rough(took))},
+		Fact{"started", Instant(c.StartedAt) + when(took > 0, ", took "+Rough(took))}, Fact{"started by", c.StartedBy}, Fact{"note", c.Note},
 		Fact{"follow", when(c.Running, Prefixed("rejoin status ", c.RunID))}, Fact{"stop", when(c.Running, Prefixed("rejoin cancel ", c.RunID))},
 		Fact{"retry", when(!c.Running && c.Verdict != api.Pass && len(c.Racks) > 0, Prefixed("rejoin qualify --retry-failed ", c.RunID))},
 	)
@@ -55,6 +56,7 @@ func (r Run) Audit() []Fact {
 	e := r.Evidence
 	return known(
 		Fact{"run", r.RunID},
+		Fact{"started by", Join(": ", r.StartedBy, r.Note)},
 		Fact{"test version", when(r.TestVersion > 0, strconv.Itoa(r.TestVersion))},
 		Fact{"cluster UID", e.Cluster.UID},
 		Fact{"reboot by", rebootMethod(e.BMC)},
@@ -73,6 +75,7 @@ func (r Run) Audit() []Fact {
 		Fact{"driver image", e.Versions.DriverImage},
 		Fact{"versions", Join(", ", Prefixed("GPU driver ", e.Versions.GPUDriver), Prefixed("kernel ", e.Versions.Kernel),
 			Prefixed("Kubernetes ", e.Versions.Kubernetes), e.Versions.ResourceAPI, Prefixed("rejoin ", e.Versions.Rejoin))},
+		Fact{"after the reboot", when(e.VersionsAfter != api.Versions{}, Software(fleet.SoftwareOf(r.Report)))},
 		Fact{"settle", Limit(time.Duration(e.Timeouts.Settle).Seconds())},
 		Fact{"host contract", e.HostContract},
 	)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -46,16 +47,19 @@ type FleetPlan struct {
 	Success  bool   `json:"success"`
 	Platform string `json:"platform"`
 	api.FleetPlan
-	Racks    []api.RackResult `json:"racks"` // never packed
-	Excluded []api.LeftOut    `json:"excluded"`
+	Racks       []api.RackResult `json:"racks"` // never packed
+	Excluded    []api.LeftOut    `json:"excluded"`
+	CarriedOver []string         `json:"carried_over,omitempty"`
 }
 
 // OfFleetPlan is the view of a campaign's plan.
 func OfFleetPlan(plan api.FleetPlan) FleetPlan {
-	p := FleetPlan{Success: plan.Reboots > 0, Platform: Platform, FleetPlan: plan, Racks: plan.Racks}
+	p := FleetPlan{Success: plan.Reboots > 0 || campaign.Unstarted(plan).Success, Platform: Platform, FleetPlan: plan, Racks: plan.Racks}
 	for _, rack := range plan.Racks {
 		for _, t := range rack.Trays {
-			if t.State == api.TrayExcluded {
+			if t.Verdict == api.Pass {
+				p.CarriedOver = append(p.CarriedOver, t.Node)
+			} else if t.State == api.TrayExcluded {
 				p.Excluded = append(p.Excluded, api.LeftOut{Node: t.Node, Rack: rack.Name, Reason: t.Finding.Reason, Message: t.Finding.Message})
 			}
 		}
@@ -66,13 +70,19 @@ func OfFleetPlan(plan api.FleetPlan) FleetPlan {
 // Head is what the plan opens with.
 func (p FleetPlan) Head() Head {
 	cluster, tray := Fact{"cluster", Cluster(p.Cluster)}, p.Example
-	if p.Reboots == 0 {
-		return Head{State: Blocked, Headline: Blocked.Upper(), Subject: "no tray can be rebooted", Facts: known(cluster)}
+	carried := Fact{"carried over", counted(p.CarriedOver)}
+	switch {
+	case p.Reboots == 0 && p.Success:
+		return Head{Subject: "Plan: reboot nothing, since all is certified", Facts: known(cluster, carried)}
+	case p.Reboots == 0:
+		return Head{State: Blocked, Headline: Blocked.Upper(), Subject: "no tray can be rebooted", Facts: known(cluster, carried)}
 	}
 	return Head{Subject: "Plan: reboot " + Plural(p.Reboots, "tray") + " out of band, once each", Facts: slices.Concat(known(
-		cluster,
+		cluster, carried,
 		Fact{"blast radius", fmt.Sprintf("one tray of a rack or clique at a time, %s at once; halts after %s",
-			Plural(p.Parallel, "rack"), Plural(p.MaxFailures, "failure"))},
+			Plural(p.Parallel, "rack"), Plural(p.MaxFailures, "failure")) +
+			when(p.MaxRackFailures > 0, fmt.Sprintf("; a rack stops after %d", p.MaxRackFailures))},
+		Fact{"canary", when(p.Canary > 0, "at most "+Plural(p.Canary, "tray")+" down at once, until one has recovered")},
 		Fact{"estimate", fmt.Sprintf("about %s, if a tray takes %s", Rough(duration(p.EstimatedSeconds)), Rough(duration(p.TraySeconds)))},
 		Fact{"no reboot after", Instant(p.Until)},
 		Fact{"reboot by", Join(", ", tray.BMC.Method, tray.BMC.ResetType)},

@@ -86,7 +86,7 @@ func provedCampaign(c api.Campaign) api.Campaign {
 		flaw = disagrees
 	case c.Running:
 		flaw = notFinished
-	case n[Passed] == 0 || n[Passed]+n[Skipped] < n.Total():
+	case n[Passed] == 0 || n[Passed]+n[Skipped] < n.Total() || len(c.Lapsed) > 0:
 		flaw = "its trays do not bear it out"
 	}
 	if flaw != "" {

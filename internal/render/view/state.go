@@ -2,7 +2,7 @@
 // and their wording. The formats only lay that out, so no two can disagree.
 //
 // Workflows and clients reach it, so it reads no clock, and depends on nothing
-// but the standard library and package api.
+// but the standard library and packages that only decide.
 package view
 
 import (
@@ -48,6 +48,7 @@ const (
 var marks = map[State]string{
 	Passed: "✓", Failed: "✗", Blocked: "#", Incomplete: "#", Skipped: "~", Errored: "!", Running: "▸",
 	Excluded: "-", Off: "-", NotRun: "·", NotReached: "·", NotProved: "?", Undecided: "?",
+	Certified: "✓", Stale: "~", HasFailed: "✗", NeverTested: "·",
 }
 
 var meanings = map[State]string{

@@ -1,0 +1,61 @@
+package planner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/phrase"
+	"github.com/rejoin/rejoin/internal/seq"
+	"github.com/rejoin/rejoin/internal/site"
+)
+
+// Sick finds the members that keep a probe from forming, while it still stands.
+func Sick(ctx context.Context, s *site.Site, spec gate.Spec) ([]campaign.Sick, error) {
+	if _, err := s.RequireCluster(ctx, spec.ClusterUID); err != nil {
+		return nil, err
+	}
+	survey, err := s.Cluster.SurveyMembers(ctx, spec.Subject, spec.Exemption)
+	return sickIn(survey, spec), err
+}
+
+// sickIn follows a probe's steps in their order, and blames the members that
+// lack one that two others have reached. What all lack is no member's fault.
+func sickIn(survey kube.Survey, spec gate.Spec) []campaign.Sick {
+	domain, _ := survey.Domain(spec.Subject.Domain)
+	podOn := func(node string, is func(kube.Pod) bool) (kube.Pod, bool) {
+		return kube.Liveliest(seq.Filter(survey.Pods[node], is))
+	}
+	isDaemon := func(p kube.Pod) bool { return p.IsDaemon() && p.Labels[kube.DomainLabel] == domain.UID }
+	isProbe := func(p kube.Pod) bool { return p.Owner == spec.Subject.Workload() }
+	unready := func(what string, is func(kube.Pod) bool) func(string) string {
+		return func(node string) string {
+			if pod, found := podOn(node, is); !found {
+				return "it has no " + what
+			} else if !pod.Ready {
+				return "its " + what + " is not Ready (" + phrase.Clip(pod.State()) + ")"
+			}
+			return ""
+		}
+	}
+	unlisted := func(node string) string {
+		if slices.ContainsFunc(domain.Entries, func(e kube.Entry) bool { return e.Node == node && e.Status != "NotReady" }) {
+			return ""
+		}
+		return "the domain does not list it as Ready"
+	}
+	for _, lack := range []func(string) string{unready("daemon", isDaemon), unlisted, unready("probe pod", isProbe)} {
+		lacking := seq.Filter(spec.Subject.Members, func(node string) bool { return lack(node) != "" })
+		if len(lacking) > 0 && len(spec.Subject.Members)-len(lacking) >= 2 {
+			return seq.Map(lacking, func(node string) campaign.Sick {
+				return campaign.Sick{Node: node, Finding: finding.New(api.DomainNotFormed, "kubectl get pods -A -o wide --field-selector spec.nodeName="+node,
+					"%s kept the probe from forming, and was set aside: %s", node, lack(node))}
+			})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package site
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/state"
+)
+
+// Record enters a finished run in its node's history, if it is an attempt.
+func (s *Site) Record(ctx context.Context, report api.Report) error {
+	attempt, counts := fleet.AttemptOf(report)
+	if !counts {
+		return nil
+	}
+	return s.InCluster(ctx, report.Evidence.Cluster.UID, func() error {
+		return s.Writer.AddAttempt(ctx, report.NodeID, report.Evidence.Clique, attempt)
+	})
+}
+
+// Histories has every node's.
+func (s *Site) Histories(ctx context.Context, clusterUID string) (map[string]fleet.History, error) {
+	all, err := s.Writer.Histories(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for node, attempts := range s.unrecorded(clusterUID) {
+		all[node] = all[node].With(attempts...)
+	}
+	return all, nil
+}
+
+// History is one node's part of [Site.Histories].
+func (s *Site) History(ctx context.Context, clusterUID, node string) (fleet.History, error) {
+	history, err := s.Writer.History(ctx, node)
+	return history.With(s.unrecorded(clusterUID)[node]...), err
+}
+
+// Oldest is the time before which a pass is stale. It is zero if a pass lasts for ever.
+func (s *Site) Oldest() time.Time {
+	if s.Config.CertifiedFor == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(-s.Config.CertifiedFor)
+}
+
+// unrecorded finds, by node, the attempts of the first release, which kept them
+// in the state folder alone. What cannot be read there certifies nothing.
+func (s *Site) unrecorded(clusterUID string) map[string][]fleet.Attempt {
+	all, dir := map[string][]fleet.Attempt{}, s.State
+	if _, err := os.Stat(s.Config.StateDir); dir == nil && err == nil {
+		dir, _ = state.Open(s.Config.StateDir)
+	}
+	if dir == nil {
+		return all
+	}
+	ids, _ := dir.ReportIDs()
+	for _, id := range ids {
+		text, _ := dir.LoadReport(id)
+		for _, r := range firstReleaseReports(text) {
+			if attempt, counts := fleet.AttemptOf(r); counts && r.Evidence.Cluster.UID == clusterUID {
+				all[r.NodeID] = append(all[r.NodeID], attempt)
+			}
+		}
+	}
+	return all
+}
+
+func firstReleaseReports(text []byte) []api.Report {
+	// Later releases give each test a version. Counting spares the parsing of a year of campaigns.
+	if bytes.Count(text, []byte(`"boot_id_before"`)) <= bytes.Count(text, []byte(`"test_version"`)) {
+		return nil
+	}
+	var saved struct {
+		api.Report
+		Nodes   []api.Report `json:"nodes"`
+		Earlier []api.Report `json:"earlier_attempts"`
+	}
+	if json.Unmarshal(text, &saved) != nil {
+		return nil
+	}
+	return append(append(saved.Nodes, saved.Earlier...), saved.Report)
+}
