@@ -33,8 +33,8 @@ func TestEarlyAndLateErrorsDoNotCancel(t *testing.T) {
 
 func TestPaceCountsAllButRecoveryAndSettleAgainstRejoin(t *testing.T) {
 	o := outcome{
-		campaign: campaign{racks: 1, settle: 30 * time.Second},
-		usage:    usage{began: second(0), ended: second(132)},
+		campaign: campaign{racks: 1, settle: 28 * time.Second}, heartbeat: 2 * time.Second,
+		usage: usage{began: second(0), ended: second(132)},
 		reboots: [][]reboot{{
 			{truth: lab.Recovery{Reset: second(7), Domain: second(35)}},
 			{truth: lab.Recovery{Reset: second(67), Domain: second(99)}},

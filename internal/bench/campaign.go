@@ -24,6 +24,7 @@ type campaign struct {
 	racks, trays, sample int
 	recovery, settle     time.Duration
 	polled               bool // the baseline watches the same reboots
+	starved              bool // the worker has a quarter of a core
 }
 
 func (c *campaign) bind(flags *pflag.FlagSet, name string, defaults campaign) {
@@ -55,10 +56,14 @@ func (c campaign) timing(random *rand.Rand) lab.Timing {
 	return timing
 }
 
-// startLab gives a lab the grace period at which all of its kubelets together
-// send 25 heartbeats a second at most.
+// heartbeatOf is the interval at which all of a lab's kubelets together send 25
+// heartbeats a second at most.
+func heartbeatOf(nodes int) time.Duration {
+	return max(lab.DefaultGrace/5, time.Duration(nodes)*time.Second/25)
+}
+
 func startLab(ctx context.Context, dir string, nodes int) (*lab.Lab, error) {
-	return lab.Start(ctx, lab.Options{Dir: dir, Grace: max(lab.DefaultGrace, time.Duration(nodes)*time.Second/5)})
+	return lab.Start(ctx, lab.Options{Dir: dir, Grace: 5 * heartbeatOf(nodes), LeaseInterval: heartbeatOf(nodes)})
 }
 
 func addNeighbours(ctx context.Context, first *lab.Rack, racks, trays int) error {
@@ -84,6 +89,7 @@ type outcome struct {
 	campaign
 	usage
 	machineCPU time.Duration
+	heartbeat  time.Duration
 	reboots    [][]reboot // by rack, in order of time
 }
 
@@ -106,8 +112,13 @@ func (s *suite) qualify(ctx context.Context, dir string, c campaign) (outcome, e
 		args = append(args, "--sample", strconv.Itoa(c.sample))
 	}
 	say("the lab is ready with %d trays", c.racks*c.trays)
-	o, before := outcome{campaign: c}, busy()
-	o.usage, err = s.rejoin(ctx, dir, args...)
+	o, before := outcome{campaign: c, heartbeat: heartbeatOf(c.racks * c.trays)}, busy()
+	if cmd := s.command(dir, args...); c.starved {
+		cmd.Env = append(cmd.Environ(), "GOMAXPROCS=1")
+		o.usage, err = measure(ctx, dir, cmd, starve)
+	} else {
+		o.usage, err = measure(ctx, dir, cmd, nil)
+	}
 	o.machineCPU = busy() - before
 	polled := stopPolling()
 	if err != nil {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -48,33 +46,24 @@ func (s *suite) measureDryRun(ctx context.Context, dir string) (t table, err err
 	slower, larger := ratio(large.wall(), small.wall()), ratio(large.peakRSS, small.peakRSS)
 	t.judge(name+", time", times(slower), "at most 12 times", slower <= 12)
 	t.judge(name+", peak RSS", times(larger), "at most 12 times", larger <= 12)
-	t.note(fmt.Sprint(few.Count, " nodes"), "%s, %s of CPU, %s", seconds(small.wall()), seconds(small.cpu), megabytes(small.peakRSS))
-	t.note(fmt.Sprint(many.Count, " nodes"), "%s, %s of CPU, %s", seconds(large.wall()), seconds(large.cpu), megabytes(large.peakRSS))
+	t.note(fmt.Sprint(few.Count, " nodes"), "%s", small)
+	t.note(fmt.Sprint(many.Count, " nodes"), "%s", large)
 	return t, nil
 }
 
 // plan returns the run that took the median time.
 func (s *suite) plan(ctx context.Context, dir string, fleet lab.InertNodes) (usage, error) {
 	dir = filepath.Join(dir, strconv.Itoa(fleet.Count))
-	l, err := lab.Start(ctx, lab.Options{Dir: dir, Inert: true, Progress: os.Stderr})
+	l, err := startInertLab(ctx, dir, fleet)
 	if err != nil {
 		return usage{}, err
 	}
 	defer l.Stop()
-	config, err := l.AddInertNodes(ctx, fleet)
-	if err != nil {
-		return usage{}, err
-	}
-	if err := configure(dir, config, l.Admin()); err != nil {
-		return usage{}, err
-	}
-	say("the lab is ready with %d nodes", fleet.Count)
 	runs := make([]usage, s.dryRun.runs)
 	for i := range runs {
 		if runs[i], err = s.rejoin(ctx, dir, "qualify", "--all", "--dry-run"); err != nil {
 			return usage{}, err
 		}
 	}
-	slices.SortFunc(runs, func(a, b usage) int { return int(a.wall() - b.wall()) })
-	return runs[len(runs)/2], nil
+	return median(runs), nil
 }

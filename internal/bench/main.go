@@ -37,6 +37,7 @@ type suite struct {
 	shortWait, longWait   time.Duration
 	outsiders             int
 	dryRun                dryRun
+	statesNodes           int
 }
 
 func main() {
@@ -68,6 +69,7 @@ func (s *suite) parseFlags() {
 	s.rack.bind(flags, "rack", campaign{racks: 1, trays: 18, recovery: 30 * time.Second, settle: defaultSettle, polled: true})
 	s.fleet.bind(flags, "fleet", campaign{racks: 40, trays: 18, recovery: time.Minute, settle: defaultSettle})
 	s.dryRun.bind(flags)
+	flags.IntVar(&s.statesNodes, "states-nodes", 1000, "nodes of the smaller fleet for rejoin fleet; the larger has ten times as many")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 }
 
@@ -77,7 +79,9 @@ func (s *suite) measurements() []measurement {
 		{"requests", s.measureRequests},
 		{"rack", s.measureRack},
 		{"fleet", s.measureFleet},
+		{"starved", s.measureStarved},
 		{"dry-run", s.measureDryRun},
+		{"states", s.measureStates},
 	}
 }
 
