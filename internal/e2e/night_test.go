@@ -61,7 +61,7 @@ func TestSickTrayIsSetAsideAndTheRestGoOn(t *testing.T) {
 	b := newBench(t, threeBriskTrays)
 	sick := b.Trays[1]
 	sick.Inject(lab.Fault{Daemon: lab.Unready})
-	b.limitStages(25 * time.Second)
+	b.config.Timeouts["domain_forms"] = 25 * time.Second
 
 	got := b.qualify("--all")
 	got.assertFates(t, b.Trays, "pass", "blocked domain_not_formed", "pass")
@@ -72,7 +72,7 @@ func TestSickTrayIsSetAsideAndTheRestGoOn(t *testing.T) {
 
 func TestRackOutlastsAnOutageOfTheAPI(t *testing.T) {
 	t.Parallel()
-	b := newBenchIn(t, privateLab(t), lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBenchIn(t, privateLab(t), threeBriskTrays)
 	b.limitStages(20 * time.Second)
 	proxy := b.proxy(controlplane.Hidden{})
 	p, boot := b.qualifyUntilDown(b.Trays[0])
@@ -84,7 +84,7 @@ func TestRackOutlastsAnOutageOfTheAPI(t *testing.T) {
 	proxy.Restore()
 
 	got := p.wait().fleet()
-	got.assertFates(t, b.Trays, "error cluster_unreachable", "pass")
+	got.assertFates(t, b.Trays, "error cluster_unreachable", "pass", "pass")
 	assert.Empty(t, got.NodesDown)
 	b.assertResets(b.Trays...)
 	b.assertNothingLeft()
