@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// tick is how often the clock is shown to a ledger while nothing changes.
-	tick = 200 * time.Millisecond
+	// The clock is shown to a ledger at each tick, or after a lull while only a far deadline depends on it.
+	tick, lull = 200 * time.Millisecond, time.Second
 	// blink is the longest break in watching that is no gap.
 	blink = 2 * time.Second
 	// stall is how late a tick must be to mean that the process was suspended.
@@ -105,7 +105,7 @@ func (t *Tracker) Requested(at time.Time, task string) judge.Ledger {
 // await returns the first current sight that satisfies done. It gives up on a
 // cluster that it cannot see, but not before a deadline has passed.
 func (t *Tracker) await(ctx context.Context, deadline time.Time, done func(sight) bool) (sight, error) {
-	for {
+	for again := tick + time.Millisecond; ; again = time.Second { // done may hold back what it sees for a tick
 		t.mu.Lock()
 		s, changed := t.sight, t.changed
 		t.mu.Unlock()
@@ -123,7 +123,7 @@ func (t *Tracker) await(ctx context.Context, deadline time.Time, done func(sight
 		case <-t.over:
 			return s, ErrOver
 		case <-changed:
-		case <-time.After(time.Second):
+		case <-time.After(again):
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (t *Tracker) watch(ctx context.Context) error {
 	}
 	// Without its monotonic part, a time includes a machine's sleep.
 	for last := time.Now().Round(0); ctx.Err() == nil; {
-		view := next(tick)
+		view := next(t.idle())
 		if time.Since(last) > stall {
 			return errors.New("this worker was suspended")
 		}
@@ -164,6 +164,21 @@ func (t *Tracker) watch(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// idle is how long to wait for a change before the ledger is shown the clock.
+// No stage's time depends on it, and most of a run is such waiting.
+func (t *Tracker) idle() time.Duration {
+	t.mu.Lock()
+	l, blind := t.sight.ledger, t.sight.blind
+	t.mu.Unlock()
+	if blind != nil || l.RequestedAt.IsZero() {
+		return tick
+	}
+	if since, settling := l.HoldingSince(); settling {
+		return min(max(tick, time.Until(since.Add(time.Duration(l.Baseline.Timeouts.Settle)))), lull)
+	}
+	return lull
 }
 
 func (t *Tracker) see(ctx context.Context, view cluster.View) error {

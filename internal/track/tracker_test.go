@@ -141,7 +141,7 @@ func TestStageIsTimedByItsObservation(t *testing.T) {
 		w.after(20*time.Second, func() { w.watched.BootID, w.now.BootID = "new", "new" })
 		got, err := w.confirm(t)
 		require.NoError(t, err)
-		assert.InDelta(t, 20, got.Describe(api.Report{}).Stages.RebootConfirmed.ElapsedSeconds, 2*tick.Seconds())
+		assert.InDelta(t, 20, got.Describe(api.Report{}).Stages.RebootConfirmed.ElapsedSeconds, lull.Seconds())
 		assert.Empty(t, got.Gaps)
 	})
 }
