@@ -61,6 +61,7 @@ func (f *follower) until(ctx context.Context) (starter.Result, error) {
 		ended <- ending{result, err}
 	}()
 	go f.poll(ctx)
+	var shown *starter.Result
 	for frames := time.Tick(200 * time.Millisecond); ; {
 		// Another command may be serving the run, and may exit.
 		if !f.serving {
@@ -79,8 +80,11 @@ func (f *follower) until(ctx context.Context) (starter.Result, error) {
 			f.show(e.result)
 			return e.result, nil
 		case <-frames:
-			if latest := f.latest.Load(); latest != nil {
+			if latest := f.latest.Load(); latest != shown {
 				f.show(*latest)
+				shown = latest
+			} else {
+				f.live.Tick(time.Now())
 			}
 		}
 	}

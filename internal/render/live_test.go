@@ -99,6 +99,18 @@ func TestLiveRedrawsInPlaceUnderTheLogs(t *testing.T) {
 	require.Equal(t, "first log line\nsecond log line\nunfinished\nlate\n", term.String())
 }
 
+func TestTimesMoveOnWithoutNews(t *testing.T) {
+	ticked, shown := onTerminal(t, 120, 40)
+	ticked.Run(midway("a"), after(300).Time)
+	before := shown.String()
+	ticked.Tick(after(360).Time)
+
+	told, want := onTerminal(t, 120, 40)
+	told.Run(midway("a"), after(360).Time)
+	require.Equal(t, want.String(), shown.String())
+	require.NotEqual(t, before, shown.String())
+}
+
 func TestLiveFitsAnyTerminal(t *testing.T) {
 	r, c := midway("gb200-r1-07"), underway(40)
 	step(&r, "domain_ready").Detail = strings.Repeat("节", 200)

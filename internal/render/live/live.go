@@ -26,6 +26,7 @@ type Display struct {
 
 	mu      sync.Mutex
 	frame   frame // the latest
+	frameAt func(now time.Time) frame
 	notice  string
 	drawn   term.Screen // what the terminal shows, just above the cursor
 	partial []byte      // a log line whose end has not come yet
@@ -44,14 +45,17 @@ func New(w io.Writer, size func() (cols, rows int)) *Display {
 
 // Run shows the steps of a run on one node as they stand at now.
 func (d *Display) Run(r api.Report, now time.Time) {
-	d.update(now, func() { d.journal.run(r) }, func() { d.frame = runFrame(r, now) })
+	d.update(now, func() { d.journal.run(r) }, func() { d.frameAt = func(now time.Time) frame { return runFrame(r, now) } })
 }
 
 // Campaign shows the racks of a campaign as they stand at now.
 func (d *Display) Campaign(report api.Campaign, now time.Time) {
 	c := view.OfCampaign(report)
-	d.update(now, func() { d.journal.campaign(c) }, func() { d.frame = campaignFrame(c, now) })
+	d.update(now, func() { d.journal.campaign(c) }, func() { d.frameAt = func(now time.Time) frame { return campaignFrame(c, now) } })
 }
+
+// Tick moves the times on, in what was shown last.
+func (d *Display) Tick(now time.Time) { d.update(now, func() {}, func() {}) }
 
 // Notice sets a standing line, such as "no worker is polling". The empty text
 // clears it.
@@ -69,7 +73,9 @@ func (d *Display) update(now time.Time, inPipe, inTerminal func()) {
 		inPipe()
 		d.journal.flush(d.w)
 	default:
-		inTerminal()
+		if inTerminal(); d.frameAt != nil {
+			d.frame = d.frameAt(now)
+		}
 		_ = d.redraw(nil)
 	}
 }
