@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -44,6 +45,8 @@ func (a *app) fleet(ctx context.Context, request api.FleetRequest) error {
 	if err := a.openSite(); err != nil {
 		return err
 	}
+	// All that it keeps is live until it ends, so the default would only double its memory.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	report, err := planner.States(ctx, a.site, request)
 	if a.printed = true; err != nil { // a run's report would be no answer
 		return troubleOf(a.site.Explain(err)[0])
