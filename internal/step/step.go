@@ -60,7 +60,10 @@ const (
 
 // The keys of a workflow's memo that say who started it, and why. Unlike a
 // request's fields, they trouble no worker that does not know them.
-const StartedByMemo, NoteMemo = "started_by", "note"
+const (
+	StartedByMemo = "started_by"
+	NoteMemo      = "note"
+)
 
 // OrdersSignal carries a campaign's orders to a rack.
 const OrdersSignal = "orders"

@@ -95,7 +95,7 @@ func (f Fleet) Next() string {
 
 // Versions groups the certified nodes by what they run.
 func (f Fleet) Versions() []Fact {
-	certified := seq.Filter(f.Report.Nodes, func(n fleet.Node) bool { return n.State == fleet.Certified })
+	certified := seq.Filter(f.Nodes, func(n fleet.Node) bool { return n.State == fleet.Certified })
 	return versions(certified, func(n fleet.Node) (string, fleet.Software) { return n.Node, n.Software })
 }
 
