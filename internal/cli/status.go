@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,7 +74,8 @@ func (a *app) list(ctx context.Context, limit int) error {
 	return a.printList(lines)
 }
 
-// listed has Temporal's runs up to a limit, without their states, and then all that are only saved.
+// listed has Temporal's runs up to a limit, without their states, and all that are
+// only saved. The unfinished come first, and then the newest.
 func (a *app) listed(ctx context.Context, limit int) ([]listed, error) {
 	if err := a.openTemporal(ctx, noUI); err != nil {
 		return nil, err
@@ -87,7 +89,13 @@ func (a *app) listed(ctx context.Context, limit int) ([]listed, error) {
 		lines = append(lines, listed{ID: run.ID, Type: run.Type, StartedAt: api.At(run.StartedAt), workflow: run.Type, clusterUID: run.ClusterUID, run: run})
 	}
 	lines = append(lines, a.savedOnly(lines)...)
-	slices.SortStableFunc(lines[len(runs):], func(x, y listed) int { return y.StartedAt.Compare(x.StartedAt.Time) })
+	ended := func(l listed) int {
+		if l.run != nil && l.run.Running {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(lines, func(x, y listed) int { return cmp.Or(ended(x)-ended(y), y.StartedAt.Compare(x.StartedAt.Time)) })
 	if choice, _ := a.clusterChoice(); choice.Layer == config.InFlag {
 		named, err := a.lookAtNamedCluster(ctx)
 		if err != nil {

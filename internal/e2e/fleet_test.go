@@ -67,6 +67,7 @@ func TestAWeekInARack(t *testing.T) {
 	friday := b.qualify("--stale")
 	assert.Equal(t, "pass", friday.Verdict, friday.Message)
 	assert.Len(t, friday.CarriedOver, 3)
+	assert.Contains(t, b.run("status", "--limit", "1").stdout, friday.RunID, "though it needed no workflow")
 	b.assertResets(good, bad, last, bad, good, bad, last)
 	assert.Equal(t, "certified certified certified", b.elsewhere().states(), "the cluster remembers, and not the state folder")
 
