@@ -55,7 +55,7 @@ test:
 race:
 	CGO_ENABLED=1 go test -race -tags slim $(PRODUCT)
 	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && set -x && \
-	CGO_ENABLED=1 go build -race -tags slim -o "$$dir/rejoin" ./cmd/rejoin && \
+	CGO_ENABLED=1 go build -race -tags slim -ldflags=-w -o "$$dir/rejoin" ./cmd/rejoin && \
 	go test -count=1 ./internal/e2e -run '^TestCampaignHasNoRace$$' -race.binary "$$dir/rejoin"
 
 # Fails if a program that compiles against the release may not compile today.
@@ -102,7 +102,6 @@ histories:
 		go test -v -count=1 -timeout 30m ./internal/e2e -run "^TestRecord" -record $(COMMIT) $(ARGS)'
 
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
-	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 	$(WORKFLOWCHECK) -config workflows/workflowcheck.yaml ./workflows
 
