@@ -202,6 +202,7 @@ func TestUndeliveredResultIsPrintedOnce(t *testing.T) {
 
 	got := b.certify()
 	assert.Equal(t, run.id, got.RunID)
+	assert.Contains(t, got.Message, run.id+", of ", "it says that it is old")
 	b.assertOutcome(got, passedOnce)
 
 	assert.NotEqual(t, run.id, b.certify().RunID)

@@ -133,7 +133,7 @@ func TestMaintainRefusesWhatItCannotDo(t *testing.T) {
 		"no window was opened":       {"--node " + node + " -- no-such-program", 2},
 		"must be a positive":         {"--node " + node + " --for 0s -- true", 2},
 		"is not a label selector":    {"--selector a=(b -- true", 2},
-		`has no rack "nowhere"`:      {"--rack nowhere -- true", 2},
+		`is no rack "nowhere"`:       {"--rack nowhere -- true", 2},
 		"the cluster has no node n9": {"--node n9 -- true", 3},
 		`there is no run "w"`:        {"--end w", 2},
 	} {

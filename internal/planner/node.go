@@ -36,7 +36,7 @@ func Node(ctx context.Context, s *site.Site, intent step.Intent) (step.NodePlan,
 	if pod, adopted := v.Claimant(request.Node, kube.DomainRef(request.Domain)); adopted && err == nil {
 		v.owners, err = s.Cluster.Owners(ctx, pod, &v.Survey)
 	}
-	if err == nil && intent.Holder == (api.Holder{}) { // a run itself has no use for it
+	if err == nil && request.Loan == nil { // a tray's campaign has read it
 		v.histories = map[string]fleet.History{}
 		v.histories[request.Node], err = s.History(ctx, v.identity.UID, request.Node)
 	}
