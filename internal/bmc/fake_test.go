@@ -191,7 +191,11 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 
 func allClear() error { return nil }
 
-func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+// hang never ends its reply. A client that is just giving up might still read that end.
+func hang(w http.ResponseWriter, r *http.Request) {
+	<-r.Context().Done()
+	hangUp(w, r)
+}
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
