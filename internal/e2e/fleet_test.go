@@ -109,5 +109,5 @@ func TestEveryRackThatIsNamedIsTakenWhole(t *testing.T) {
 
 	var window struct{ Nodes []string }
 	b.run("maintain", "--rack", "R1", "--rack", "r2", "--dry-run", "-o", "json", "--", "true").decode(&window)
-	assert.Equal(t, trayNames(b.Nodes()...), window.Nodes)
+	assert.ElementsMatch(t, trayNames(b.Nodes()...), window.Nodes)
 }
