@@ -32,15 +32,15 @@ func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 			d := controller(kind, o, o.Spec.Template.Spec, "")
 			d.Selector = metav1.FormatLabelSelector(o.Spec.Selector)
 			d.Rolling = o.Status.Replicas > min(o.Status.UpdatedReplicas, ptr.Deref(o.Spec.Replicas, 1))
-			return d
+			return scaled(d, o.Spec.Replicas)
 		})
 	case kube.KindReplicaSet:
 		return sourceOf(apps.ReplicaSets(namespace), func(o *appsv1.ReplicaSet) kube.Controller {
-			return controller(kind, o, o.Spec.Template.Spec, "")
+			return scaled(controller(kind, o, o.Spec.Template.Spec, ""), o.Spec.Replicas)
 		})
 	case kube.KindStatefulSet:
 		return sourceOf(apps.StatefulSets(namespace), func(o *appsv1.StatefulSet) kube.Controller {
-			return controller(kind, o, o.Spec.Template.Spec, o.Status.UpdateRevision)
+			return scaled(controller(kind, o, o.Spec.Template.Spec, o.Status.UpdateRevision), o.Spec.Replicas)
 		})
 	default:
 		return sourceOf(c.Typed.BatchV1().Jobs(namespace), func(o *batchv1.Job) kube.Controller {
@@ -53,6 +53,17 @@ func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 
 func controller(kind string, object metav1.Object, pod corev1.PodSpec, revision string) kube.Controller {
 	return kube.Controller{Meta: authoredMeta(kind, object), Revision: revision, Placement: placement(pod, pod.NodeName), Containers: convertContainers(pod.Containers, nil)}
+}
+
+// scaled reads a controller's replicas, and marks the writes that went to its scale subresource.
+func scaled(c kube.Controller, replicas *int32) kube.Controller {
+	c.Stopped = ptr.Deref(replicas, 1) == 0
+	for i, write := range c.SpecWrites {
+		if write.At.IsZero() {
+			c.SpecWrites[i].Scale = fmt.Sprint(" to ", ptr.Deref(replicas, 1))
+		}
+	}
+	return c
 }
 
 // Owners follows a pod's controllers up to the top one, and adds those of

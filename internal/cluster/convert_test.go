@@ -29,6 +29,9 @@ func TestEveryWayToGetAtADevice(t *testing.T) {
 		`metadata: {annotations: {cdi.k8s.io/gpus: nvidia.com/gpu=all}}`:               {MountsGPU: true},
 		`spec: {runtimeClassName: nvidia}`:                                             {RuntimeClass: "nvidia"},
 		`spec: {volumes: [{hostPath: {path: /dev/nvidia0}}]}`:                          {MountsGPU: true, HostAccess: true},
+		`spec: {volumes: [{hostPath: {path: /dev/}}]}`:                                 {MountsGPU: true, HostAccess: true},
+		`spec: {volumes: [{hostPath: {path: /run/nvidia/driver}}]}`:                    {MountsGPU: true, HostAccess: true},
+		`spec: {volumes: [{hostPath: {path: /dev/shm}}]}`:                              {HostAccess: true},
 		`spec: {containers: [{securityContext: {privileged: true}}]}`:                  {HostAccess: true},
 	} {
 		got := convertPod(parse[corev1.Pod](t, pod))

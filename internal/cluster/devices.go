@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +12,9 @@ import (
 	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/seq"
 )
+
+// gpuPaths hold the GPUs' device files: the host's own, or those of a driver that runs in a container.
+var gpuPaths = regexp.MustCompile(`^/dev($|/nvidia)|^(/var)?/run/nvidia($|/driver)`)
 
 // readDevices reads all the ways but a claim by which a pod may get at a node's hardware.
 func readDevices(p *kube.Pod, pod *corev1.Pod) {
@@ -32,7 +37,7 @@ func readDevices(p *kube.Pod, pod *corev1.Pod) {
 	for i := range pod.Spec.Volumes {
 		if host := pod.Spec.Volumes[i].HostPath; host != nil {
 			p.HostAccess = true
-			p.MountsGPU = p.MountsGPU || strings.HasPrefix(host.Path, "/dev/nvidia")
+			p.MountsGPU = p.MountsGPU || gpuPaths.MatchString(path.Clean(host.Path))
 		}
 	}
 	for _, c := range pod.Spec.Containers {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/kube"
@@ -210,9 +211,15 @@ func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 		followAll(o, subject.Driver.Namespace, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique),
 			func(s *kube.Snapshot) *[]kube.Clique { return &s.Cliques }, domainOf)
 	}
-	if apis.Features && subject.Driver.Indirect {
+	if apis.Features {
+		// NFD takes a node's labels from every NodeFeature that names it in this way.
 		features := untyped(c, featureResource, metav1.NamespaceAll, convertFeature)
-		follow(o, features.named("nvidia-features-for-"+subject.Node), func(s *kube.Snapshot) *[]kube.Feature { return &s.Features })
+		if len(validation.IsValidLabelValue(subject.Node)) == 0 {
+			features = features.labelled(labels.Set{"nfd.node.kubernetes.io/node-name": subject.Node}.String())
+		} else {
+			features = features.named("nvidia-features-for-" + subject.Node)
+		}
+		follow(o, features, func(s *kube.Snapshot) *[]kube.Feature { return &s.Features })
 	}
 	// The node's agents may come from any namespace, and a domain's daemons have a DaemonSet that is made along with it.
 	followAll(o, metav1.NamespaceAll, c.controllers(kube.KindDaemonSet, metav1.NamespaceAll), controllersOf, func(d kube.Controller) string { return d.Name })

@@ -108,7 +108,7 @@ func baseline(subject Subject, node kube.Node, domain kube.Domain, now kube.Snap
 		PeerBoots:        map[string]string{},
 		Taints:           seq.Filter(node.Taints, func(t kube.Taint) bool { return !t.Builtin() }),
 		DomainBefore:     api.Domain{UID: domain.UID},
-		HasFeature:       len(now.Features) > 0,
+		HasFeature:       slices.ContainsFunc(now.Features, func(f kube.Feature) bool { return f.Clique != "" }),
 		Machine:          machine(node, now.Slices),
 		SliceTellsDriver: slices.ContainsFunc(now.Slices, func(m kube.Slice) bool { return m.GPUDriver != "" }),
 		PastBoots:        bootsTold(now.Events, node.Ref()),

@@ -38,6 +38,9 @@ func (s scene) domainReady() Finding {
 		return unmet(api.DomainNotReady, "%s lists %s, which is not Ready", domain.Ref, peer.Name).
 			blames("another member", peer.Ref(), peer.ReadyDetail)
 	}
+	if peers := s.peerDaemons(domain); !peers.Holds {
+		return peers
+	}
 	pod, _, ok := s.claimant()
 	if !ok || !s.readyAnew(pod) {
 		return s.workloadMissing()
@@ -54,6 +57,24 @@ func (s scene) peerDown() (kube.Node, bool) {
 		}
 	}
 	return kube.Node{}, false
+}
+
+// peerDaemons asks the other members' pods, since a daemon can die on a node that lives.
+func (s scene) peerDaemons(domain kube.Domain) Finding {
+	const component = "another member's daemon"
+	for _, name := range s.Members {
+		if name == s.Node || !s.seesAll() {
+			continue
+		}
+		pod, exists := kube.Liveliest(seq.Filter(s.now.Elsewhere, func(p kube.Pod) bool { return p.Node == name && s.isDaemon(p) }))
+		if !exists {
+			return unmet(api.DomainNotReady, "%s lists %s, which has no daemon", domain.Ref, name).blamesAbsent(component, name)
+		}
+		if !pod.Live() || !pod.Ready {
+			return unmet(api.DomainNotReady, "%s lists %s, whose daemon is not Ready", domain.Ref, name).blamesPod(component, pod, s.now.Events)
+		}
+	}
+	return met("")
 }
 
 func status(d kube.Domain) string { return cmp.Or(d.Status, "no status") }

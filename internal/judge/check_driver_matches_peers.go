@@ -56,12 +56,14 @@ func (s scene) driverMatches() Finding {
 	if other, found := onAnotherDriver(peers, own); found {
 		return unmet(api.DriverMismatch, "%s", mismatch(s.Node, own, other.Name, other.GPUDriver())).blames(kube.DriverManager.Title, s.nodeRef(), "version "+own)
 	}
-	published.Evidence = fmt.Sprintf("the new boot runs the GPU driver %s, as its peers do", phrase.Clip(own))
+	if !published.Waived {
+		published.Evidence = fmt.Sprintf("the new boot runs the GPU driver %s, as its peers do", phrase.Clip(own))
+	}
 	return published
 }
 
 // newDriver is the version that the new boot has published. The label survives
-// a reboot, so it counts only once feature discovery has been at work again.
+// a reboot, so it proves a match only once feature discovery has been at work again.
 func (s scene) newDriver() (version string, published Finding) {
 	if slice, ok := seq.First(s.now.Slices, func(m kube.Slice) bool { return m.GPUDriver != "" && s.isNew(m.UID) }); ok {
 		return slice.GPUDriver, met("").dated(slice.Created.Add(s.gap.Offset), slice.Created)
@@ -70,13 +72,16 @@ func (s scene) newDriver() (version string, published Finding) {
 	fresh, label := s.freshByStamp(discovery), s.node.GPUDriver()
 	if s.Driver.Publisher == api.DevicePlugin {
 		fresh = s.labelIsFresh()
+	} else if s.node.Labels[kube.StampLabel] == "" {
+		fresh = s.freshByInference(discovery)
 	}
+	mayYetPublish := runs && s.at.Sub(s.bootedAt.At) < s.Timeouts.LastStage()/2
 	switch {
 	case fresh.Holds && s.runsAnew(discovery) && label != "":
 		return label, fresh
-	case s.Driver.Publisher != api.DevicePlugin && !s.SliceTellsDriver:
-		// No stage waits for feature discovery here, and it may be gone for good.
-		return "", s.sinceTheBoot(waived("feature discovery has not published the version of the GPU driver since the reboot"))
+	case s.Driver.Publisher != api.DevicePlugin && !s.SliceTellsDriver && !mayYetPublish:
+		// No stage needs feature discovery here, and it may be gone for good. It is given up well before the deadline.
+		return label, s.sinceTheBoot(waived("feature discovery has not published the version of the GPU driver since the reboot"))
 	case runs && s.Driver.Publisher == api.DevicePlugin:
 		return "", s.blamePublisher(unmet(api.DriverMismatch, "%s has not published the version of its GPU driver since the reboot", s.Node))
 	}

@@ -165,6 +165,7 @@ func rebuilt(manager string) event {
 		recreated(manager, func(w *world) *kube.Meta { return &w.domain().Meta })(w)
 		uid := w.domain().UID
 		w.Claims[0].DomainUID, w.pod(daemon).Labels[kube.DomainLabel], w.Cliques[0].Name = uid, uid, uid+"."+clique
+		w.peersDaemon().Labels[kube.DomainLabel] = uid
 	}
 }
 

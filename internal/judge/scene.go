@@ -68,21 +68,18 @@ func (l Ledger) sceneOf(o Observation) scene {
 
 func (s scene) nodeRef() kube.Ref { return kube.Ref{Kind: kube.KindNode, Name: s.Node} }
 
-// ofWorkload follows a pod's owners upwards. Owners count by name, so a
-// workload that a controller has made anew is still the same workload.
+// ofWorkload counts owners by name, so a workload that a controller has made anew is still the same workload.
 func (s scene) ofWorkload(p kube.Pod) bool {
-	owner := p.Owner
-	for range 8 {
-		if slices.Contains(s.Owners, owner) {
-			return true
-		}
-		controller, ok := kube.Named(s.now.Controllers, owner)
-		if !ok {
-			break
-		}
-		owner = controller.Owner
+	return slices.Contains(s.Owners, p.Owner) || slices.ContainsFunc(s.ownersOf(p), func(owner kube.Ref) bool { return slices.Contains(s.Owners, owner) })
+}
+
+// ownersOf follows a pod's owners upwards, as far as the snapshot has them.
+func (s scene) ownersOf(p kube.Pod) (chain []kube.Ref) {
+	for owner := p.Owner; owner.Name != "" && !slices.Contains(chain, owner); {
+		controller, _ := kube.Named(s.now.Controllers, owner)
+		chain, owner = append(chain, owner), controller.Owner
 	}
-	return false
+	return chain
 }
 
 // claimant is the workload's live pod on the target that holds a channel.
@@ -98,8 +95,10 @@ func (s scene) claimant() (pod kube.Pod, domainUID string, ok bool) {
 	return kube.Pod{}, "", false
 }
 
-func (s scene) daemons() []kube.Pod {
-	return seq.Filter(s.now.Pods, func(p kube.Pod) bool { return p.IsDaemon() && p.Labels[kube.DomainLabel] == s.domainUID })
+func (s scene) daemons() []kube.Pod { return seq.Filter(s.now.Pods, s.isDaemon) }
+
+func (s scene) isDaemon(p kube.Pod) bool {
+	return p.Labels[kube.DomainLabel] == s.domainUID && p.IsDaemon()
 }
 
 // peers are the other members of the target's clique.

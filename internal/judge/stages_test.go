@@ -154,6 +154,8 @@ func TestDomainStage(t *testing.T) {
 		"a peer's index":                 {events: amid(indexed(0, 1), indexed(1, 1)), want: noDomain, says: "index 1, which is that of n2"},
 		"outside the fabric":             {events: amid(indexed(0, -1)), want: noDomain, says: "outside the fabric"},
 		"dead peer":                      {events: amid(func(w *world) { w.peer().Ready = false }), want: noDomain, says: "n2, which is not Ready"},
+		"a peer's daemon crashes":        {events: amid(func(w *world) { w.peersDaemon().Ready = false }), want: noDomain, says: "n2, whose daemon is not Ready"},
+		"a peer's is another domain's":   {events: amid(func(w *world) { w.peersDaemon().Labels[kube.DomainLabel] = "other" }), want: noDomain, says: "n2, which has no daemon"},
 		"workload stale":                 {events: recovers(workload), want: noDomain, says: "from before the reboot"},
 		"workload crashes":               {events: recoversThen(crashes(workload)), want: noDomain, says: "ns/workload is not Ready"},
 		"workload has no channel":        {events: amid(func(w *world) { w.pod(workload).Claims = nil }), want: noDomain, says: "no channel"},
@@ -180,7 +182,8 @@ func TestNoBaselineIsTakenOfABrokenDomain(t *testing.T) {
 		"n1 is not Ready": goesDown,
 		"does not exist":  func(w *world) { w.Domains = nil },
 		"ns/daemon is not Ready (CrashLoopBackOff)": crashes(daemon),
-		"lacks 1 of": func(w *world) { w.domain().Entries = w.domain().Entries[:1] },
+		"n2, whose daemon":                          func(w *world) { w.peersDaemon().Ready = false },
+		"lacks 1 of":                                func(w *world) { w.domain().Entries = w.domain().Entries[:1] },
 	} {
 		w := healthy()
 		broken(w)

@@ -54,6 +54,9 @@ func (s scene) handEdits() (all []trace) {
 		case p.HostAccess && !isMonitor(p):
 			add("given access to the host", p.Ref, p.SpecWrites)
 		}
+		if s.isVisitor(p) {
+			all = append(all, trace{what: "started with access to the host", object: p.Owner, write: s.suspect(s.sendersOf(p)), atLeast: stranger})
+		}
 		// A DaemonSet that has come to the node since the baseline, or was made for it.
 		if set, ok := s.lateAgent(p); ok && (p.HostAccess || set.Created.Before(s.At)) {
 			add("made or changed", set.Ref, set.SpecWrites)
@@ -77,6 +80,27 @@ func (s scene) handEdits() (all []trace) {
 		add("status edited", m.Ref, m.StatusWrites)
 	}
 	return all
+}
+
+// isVisitor reports whether a controller has put p on the node since the
+// baseline, with access to the host, as a Job that mends something would.
+func (s scene) isVisitor(p kube.Pod) bool {
+	return s.seesAll() && p.HostAccess && p.Owner.Builtin() && p.Owner.Kind != kube.KindDaemonSet &&
+		!p.Created.Before(s.At.Truncate(time.Second)) && !isMonitor(p) && !s.ofWorkload(p)
+}
+
+// Visitors lists the pods whose owners an observation of this snapshot should show. Mostly there are none.
+func (l Ledger) Visitors(now kube.Snapshot) []kube.Pod {
+	return seq.Filter(now.Pods, scene{Baseline: l.Baseline, now: now}.isVisitor)
+}
+
+// sendersOf lists who has written to a pod's owners since the baseline.
+func (s scene) sendersOf(p kube.Pod) (writes []kube.Write) {
+	for _, owner := range s.ownersOf(p) {
+		c, _ := kube.Named(s.now.Controllers, owner)
+		writes = append(writes, seq.Filter(c.SpecWrites, func(w kube.Write) bool { return !w.At.Before(s.At.Truncate(time.Second)) })...)
+	}
+	return writes
 }
 
 // agents lists the DaemonSets that run on the node for the platform.

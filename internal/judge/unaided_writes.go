@@ -113,6 +113,11 @@ func (s scene) objectTraces() (all []trace) {
 		fresh := seq.Filter(m.SpecWrites, func(w kube.Write) bool { return !slices.Contains(s.signed, signature(m, w)) })
 		t := trace{what: "recreated", object: m.Ref, value: m.UID, write: s.suspect(fresh)}
 		switch {
+		case s.stopped(m.Ref):
+			// kubectl scale signs no scaling to zero, and no autoscaler has a reason for this one.
+			if t.what, t.value = "scaled to zero", fmt.Sprint(m.UID, " ", m.Generation); len(fresh) == 0 {
+				t.atLeast = person
+			}
 		case m.Builtin() && m.Generation > 1:
 			t.what, t.value = "restarted or changed", fmt.Sprint(m.UID, " ", m.Generation)
 		case m.Builtin() && slices.Contains(s.Watched, m.Ref):
@@ -123,8 +128,17 @@ func (s scene) objectTraces() (all []trace) {
 	return all
 }
 
+// stopped reports whether a Deployment that serves all nodes is scaled to zero.
+func (s scene) stopped(ref kube.Ref) bool {
+	if !slices.ContainsFunc(s.Driver.Central, func(c Central) bool { return c.Ref == ref }) {
+		return false
+	}
+	c, _ := kube.Named(s.now.Controllers, ref)
+	return c.Stopped
+}
+
 func signature(m kube.Meta, w kube.Write) Fingerprint {
-	return fingerprint(m.UID, w.Manager, fmt.Sprint(w.At.Unix()))
+	return fingerprint(m.UID, w.Manager, fmt.Sprint(w.At.Unix())+w.Scale)
 }
 
 func (s scene) signatures() (all []Fingerprint) {

@@ -93,6 +93,9 @@ func healthy() *world {
 		w.Controllers = append(w.Controllers, kube.Controller{Meta: object(kube.KindDaemonSet, p.Name, "helm")})
 	}
 	w.pod(daemon).Labels = map[string]string{kube.DomainLabel: domainUID, kube.DaemonCliqueLabel: clique}
+	peers := healthyPod("daemon-of-peer", kube.Container{Name: "compute-domain-daemon"})
+	peers.Node, peers.Owner, peers.Labels[kube.DomainLabel] = peer, ref(kube.KindDaemonSet, daemon), domainUID
+	w.Elsewhere = []kube.Pod{peers}
 	w.pod(workload).Claims = []kube.PodClaim{{Name: "claim", Template: "channel"}}
 	w.subject = Subject{
 		Node: target, Clique: clique, Members: []string{target, peer}, Timeouts: timeouts,
@@ -163,6 +166,8 @@ func (w *world) verdict() api.Report {
 func (w *world) node() *kube.Node     { return &w.Nodes[0] }
 func (w *world) peer() *kube.Node     { return &w.Nodes[1] }
 func (w *world) domain() *kube.Domain { return &w.Domains[0] }
+
+func (w *world) peersDaemon() *kube.Pod { return &w.Elsewhere[0] }
 
 func (w *world) pod(name string) *kube.Pod {
 	return &w.Pods[slices.IndexFunc(w.Pods, func(p kube.Pod) bool { return p.Name == name })]

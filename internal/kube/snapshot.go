@@ -76,6 +76,8 @@ func (m *Meta) ref() *Ref { return &m.Ref }
 type Write struct {
 	Manager string
 	At      time.Time
+	// Scale tells two writes of a controller's replicas apart. The API gives those no time.
+	Scale string
 }
 
 // FieldManager marks our own writes.
@@ -131,6 +133,8 @@ type Controller struct {
 	// Selector finds a DaemonSet's or a Deployment's pods. Rolling is true while the latter has some to delete.
 	Selector string
 	Rolling  bool
+	// Stopped is true of one that is scaled to zero.
+	Stopped bool
 	// GivesUp is true for a Job that fails rather than replace a lost pod.
 	GivesUp bool
 }

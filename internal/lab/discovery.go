@@ -98,16 +98,18 @@ func (h *host) stopDiscovery(ctx context.Context) error {
 	return h.applyFeatures(ctx)
 }
 
-func (h *host) writeNodeFeature(ctx context.Context, pod *corev1.Pod, labels map[string]string) error {
+func newNodeFeature(name, node string, labels map[string]string) nodeFeature {
 	feature := nodeFeature{
-		TypeMeta: metav1.TypeMeta{APIVersion: NodeFeatures.GroupVersion().String(), Kind: "NodeFeature"},
-		ObjectMeta: metav1.ObjectMeta{
-			Name:            "nvidia-features-for-" + h.Name,
-			Labels:          map[string]string{"nfd.node.kubernetes.io/node-name": h.Name},
-			OwnerReferences: append(slices.Clone(pod.OwnerReferences), metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}),
-		},
+		TypeMeta:   metav1.TypeMeta{APIVersion: NodeFeatures.GroupVersion().String(), Kind: "NodeFeature"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"nfd.node.kubernetes.io/node-name": node}},
 	}
 	feature.Spec.Labels = labels
+	return feature
+}
+
+func (h *host) writeNodeFeature(ctx context.Context, pod *corev1.Pod, labels map[string]string) error {
+	feature := newNodeFeature("nvidia-features-for-"+h.Name, h.Name, labels)
+	feature.OwnerReferences = append(slices.Clone(pod.OwnerReferences), metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
 	client := h.lab.As(byGFD).Dynamic.Resource(NodeFeatures).Namespace(pod.Namespace)
 	live, err := client.Get(ctx, feature.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

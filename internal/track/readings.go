@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/judge"
@@ -23,6 +24,13 @@ func (t *Tracker) observe(ctx context.Context, was sight, view cluster.View) (ne
 			return next, err
 		}
 	}
+	for _, pod := range was.ledger.Visitors(view.Snapshot) {
+		owners, err := t.ownersOf(ctx, pod)
+		if err != nil {
+			return next, err
+		}
+		o.Controllers = slices.Concat(o.Controllers, owners)
+	}
 	if next = was.ledger.Observe(o); !next.Irrevocable(was.ledger) {
 		return next, nil
 	}
@@ -30,6 +38,17 @@ func (t *Tracker) observe(ctx context.Context, was sight, view cluster.View) (ne
 		return next, err
 	}
 	return t.close(ctx, next)
+}
+
+// ownersOf asks once for each pod.
+func (t *Tracker) ownersOf(ctx context.Context, pod kube.Pod) (owners []kube.Controller, err error) {
+	owners, known := t.owners[pod.UID]
+	if !known {
+		if owners, err = t.source.owners(ctx, pod); err == nil {
+			t.owners[pod.UID] = owners
+		}
+	}
+	return owners, err
 }
 
 // gap needs the node's clock only to date what a new boot has done.

@@ -26,6 +26,7 @@ type source interface {
 	Pods(ctx context.Context, node string) ([]kube.Pod, error)
 	Lease(ctx context.Context, node string) (kube.Lease, error)
 	heartbeats(ctx context.Context, nodes []string, after time.Time) (map[string]kube.Heartbeat, error)
+	owners(context.Context, kube.Pod) ([]kube.Controller, error)
 	closing(ctx context.Context, withNodes bool) (judge.Closing, error)
 	task(ctx context.Context, node, path string) (bmc.Task, error)
 	explain(error) []api.Finding
@@ -54,6 +55,14 @@ func (s siteSource) amend(ctx context.Context, spec gate.Spec, change func(*gate
 
 func (s siteSource) heartbeats(ctx context.Context, nodes []string, after time.Time) (map[string]kube.Heartbeat, error) {
 	return s.site.Heartbeats(ctx, nodes, after)
+}
+
+func (s siteSource) owners(ctx context.Context, pod kube.Pod) ([]kube.Controller, error) {
+	var found kube.Survey
+	if _, err := s.Owners(ctx, pod, &found); err != nil && !apierrors.IsForbidden(err) { // else the pod has no known sender
+		return nil, err
+	}
+	return found.Controllers, nil
 }
 
 func (s siteSource) closing(ctx context.Context, withNodes bool) (c judge.Closing, err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/site"
 )
 
@@ -41,8 +42,9 @@ type Tracker struct {
 	// from, and zero until there is a baseline. It has watched since opened.
 	origin, opened time.Time
 
-	// testified is the testimony that the reboot record is known to hold. Only the watching goroutine uses it.
-	testified judge.Fingerprint
+	// Only the watching goroutine uses these.
+	testified judge.Fingerprint            // the testimony that the reboot record is known to hold
+	owners    map[string][]kube.Controller // by the UID of their pod
 }
 
 // A sight is what a tracker knows at one moment.
@@ -61,7 +63,10 @@ const (
 )
 
 func newTracker(from source, spec gate.Spec) *Tracker {
-	return &Tracker{source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), sight: sight{blind: errOpening, blindSince: time.Now()}}
+	return &Tracker{
+		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}),
+		sight: sight{blind: errOpening, blindSince: time.Now()}, owners: map[string][]kube.Controller{},
+	}
 }
 
 // begin fixes the baseline at one of the tracker's own sights.

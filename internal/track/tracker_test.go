@@ -89,6 +89,8 @@ func (*fake) Lease(context.Context, string) (kube.Lease, error) {
 	return kube.Lease{RenewedAt: time.Now(), WrittenAt: time.Now()}, nil
 }
 
+func (*fake) owners(context.Context, kube.Pod) ([]kube.Controller, error) { return nil, nil }
+
 func (*fake) heartbeats(context.Context, []string, time.Time) (map[string]kube.Heartbeat, error) {
 	return map[string]kube.Heartbeat{"n1": {After: time.Now()}}, nil
 }

@@ -36,6 +36,26 @@ var helped = []Scenario{{
 	AfterReset: []Action{await(lab.NodeSchedulable, lab.DaemonReady), stand, deleteController},
 	Want:       deletedByHand.mentioning("dra-driver-nvidia-gpu-controller"),
 }, {
+	Name: "controller-scaled", Summary: "kubectl scale stops the controller and starts it again, which leaves no name",
+	Rack:       trap(lab.Driver{}, lab.Fault{}),
+	AfterReset: []Action{await(lab.NodeSchedulable, lab.DaemonReady), scaleController(0), stand, scaleController(1)}, Holds: workload,
+	Want: intervened.mentioning("scaled to zero, by unknown"),
+}, {
+	Name: "controller-scaled-again", Summary: "kubectl scale gives the controller a second pod, as it has once before",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Before: []Action{scaleController(2), scaleController(1)},
+	AfterReset: []Action{await(lab.NodeSchedulable, lab.DaemonReady), scaleController(2), stand}, Holds: workload,
+	Want: intervened.mentioning("restarted or changed, by kubectl"),
+}, {
+	Name: "repair-job", Summary: "somebody runs a Job with access to the host",
+	Rack:       trap(lab.Driver{}, lab.Fault{}),
+	AfterReset: []Action{await(lab.NodeSchedulable, lab.DaemonReady), by(lab.Kubectl, (*lab.Tray).RunRepairJob), stand}, Holds: workload,
+	Want: intervened.mentioning("repair: started with access to the host, by kubectl-create"),
+}, {
+	Name: "feature-added", Summary: "somebody gives NFD the clique label, in a NodeFeature",
+	Rack:       trap(lab.Driver{}, lab.Fault{}),
+	AfterReset: []Action{await(lab.NodeSchedulable), by(lab.Kubectl, (*lab.Tray).AddCliqueFeature), stand}, Holds: workload,
+	Want: intervened.mentioning("nodefeature"),
+}, {
 	Name: "peer-daemon-deleted", Summary: "a peer's daemon pod is deleted by hand",
 	Rack:       trap(lab.Driver{}, lab.Fault{}),
 	AfterReset: []Action{await(lab.NodeSchedulable, lab.DaemonReady), deleteOnPeer(lab.DaemonPod), stand}, Holds: workload,
@@ -92,6 +112,10 @@ func outlastLateControllers(ctx context.Context, _ *lab.Rack) error {
 }
 
 func deleteController(ctx context.Context, r *lab.Rack) error { return r.DeleteControllerPod(ctx) }
+
+func scaleController(replicas int) Action {
+	return func(ctx context.Context, r *lab.Rack) error { return r.ScaleController(ctx, replicas) }
+}
 
 func recreateGroup(ctx context.Context, r *lab.Rack) error { return r.Target().RecreateGroup(ctx) }
 

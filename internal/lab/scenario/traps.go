@@ -82,6 +82,11 @@ var traps = []Scenario{{
 	Rack:       trap(lab.Driver{}, lab.Fault{}),
 	AfterReset: []Action{killPeer}, Holds: []lab.Step{lab.Booted},
 	Want: noDomain.mentioning("which is not Ready"),
+}, {
+	Name: "peer-daemon-dead", Summary: "a peer's daemon keeps crashing, and its entry stays Ready",
+	Rack:       trap(lab.Driver{}, lab.Fault{}),
+	AfterReset: []Action{crashPeersDaemon}, Holds: []lab.Step{lab.Booted},
+	Want: noDomain.mentioning("whose daemon is not Ready"),
 }}
 
 func subtle(scenarios []Scenario) (marked []Scenario) {
@@ -97,4 +102,9 @@ func killPeer(ctx context.Context, r *lab.Rack) error {
 	peer.Arm(lab.Fault{OnReset: lab.StaysDown})
 	peer.PowerCycle()
 	return peer.Await(ctx, lab.PowerLost, lab.Unreachable)
+}
+
+func crashPeersDaemon(ctx context.Context, r *lab.Rack) error {
+	lastPeer(r).Inject(lab.Fault{Daemon: lab.CrashLoop})
+	return until(func(*lab.Tray) bool { return !lab.PodReady(lastPeer(r).Pod(lab.DaemonPod)) })(ctx, r)
 }
