@@ -73,6 +73,10 @@ type Rack struct {
 	Message string   `json:"message"`
 	Summary Summary  `json:"summary"`
 	Trays   []string `json:"trays"` // every selected node, in order
+	// Whole is true if those were all that it had, and Spared has those that
+	// were excluded by name, whatever their verdicts.
+	Whole  bool     `json:"whole,omitempty"`
+	Spared []string `json:"spared,omitempty"`
 }
 
 // StageTimes spreads one stage's elapsed seconds over the trays that passed it.

@@ -43,6 +43,10 @@ type FleetRequest struct {
 	// place of a new test. Carry does so for the nodes that it names.
 	Stale bool           `json:"stale,omitempty"`
 	Carry Packed[string] `json:"carry,omitempty"`
+	// Whole and Unsampled are for a retry: the racks of which Nodes were once
+	// all the trays, and the nodes that the sample left out.
+	Whole     Packed[string] `json:"whole,omitempty"`
+	Unsampled Packed[string] `json:"unsampled,omitempty"`
 	// Confirmed, if set, names the trays that somebody has agreed to. No other
 	// is rebooted, whatever has changed since they saw the plan.
 	Confirmed Packed[string] `json:"confirmed,omitempty"`

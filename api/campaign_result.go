@@ -6,7 +6,7 @@ const (
 	ExcludedByName      Reason = "excluded"
 	NotSampled          Reason = "not_sampled"
 	NotConfirmed        Reason = "not_confirmed" // it became fit only after the plan was agreed to
-	NotSelected         Reason = "not_selected"  // it shares a clique with a rack that was
+	NotSelected         Reason = "not_selected"  // a rack that was cannot be certified without it
 	InventoryUnreadable Reason = "inventory_unreadable"
 	RackStopped         Reason = "rack_stopped"
 	TooManyFailed       Reason = "max_failures"
@@ -83,6 +83,8 @@ type Tray struct {
 	// Down is true if it was sent a reset and has not been seen back.
 	Down       bool `json:"down,omitempty"`
 	SharedUUID bool `json:"shared_uuid,omitempty"`
+	// Spared is true if it was excluded by name, even if an earlier verdict stands.
+	Spared bool `json:"spared,omitempty"`
 	// CarriedFrom is when it was rebooted, if its verdict is an earlier run's.
 	CarriedFrom Time `json:"carried_from,omitzero"`
 	// Lapsed says why its pass no longer holds.

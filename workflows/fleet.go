@@ -131,7 +131,8 @@ func (f *fleet) startRack(ctx workflow.Context, rack api.RackResult) workflow.Fu
 		WorkflowID: rack.RunID, StaticSummary: "Rack " + clipped(rack.Name), WaitForCancellation: true, Memo: origin{f.Result.StartedBy, f.Result.Note}.memo(),
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, // so that it cleans up even after a Terminate
 	}), api.QualifyRackWorkflow, api.RackRequest{
-		Rack: rack.Name, MaxFailures: f.Plan.MaxFailures, Timeouts: f.Plan.Timeouts, Until: f.request.Until, ClusterUID: f.Plan.Cluster.UID, Assignment: assignment,
+		Rack: rack.Name, Stale: f.request.Stale, MaxFailures: f.Plan.MaxFailures, Timeouts: f.Plan.Timeouts, Until: f.request.Until,
+		ClusterUID: f.Plan.Cluster.UID, Assignment: assignment,
 	})
 	_ = child.GetChildWorkflowExecution().Get(lasting(ctx), nil) // its result has the same error
 	f.heard[rack.RunID] = assignment.Orders.Serial

@@ -138,7 +138,7 @@ func (r *rack) planTurn(ctx workflow.Context) (err error) {
 func (r *rack) intent() step.CliqueIntent {
 	return step.CliqueIntent{
 		Holder: r.Holder, ClusterUID: r.request.ClusterUID, Until: r.Until, Timeouts: r.request.Timeouts,
-		Clique: r.Clique, Trays: r.Due(), Shunned: r.Shunned(), Windows: r.Windows,
+		Clique: r.Clique, Trays: r.Due(), Shunned: r.Shunned(), Windows: r.Windows, Stale: r.request.Stale,
 	}
 }
 

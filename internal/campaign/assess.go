@@ -33,11 +33,11 @@ func assess(t api.Tray, s fleet.Standing, failedBefore fleet.Attempt) api.Tray {
 	switch owed := failedBefore.Verdict == api.Fail && t.Verdict != api.Pass; {
 	case t.Verdict == api.Fail:
 	case s.State == fleet.Failed:
-		t = carried(t, s.By)
+		t = Carried(t, s.By)
 	case owed && s.State == fleet.Certified:
-		t = carried(t, s.By)
+		t = Carried(t, s.By)
 	case owed:
-		t = carried(t, failedBefore)
+		t = Carried(t, failedBefore)
 	}
 	t.Down = s.Down && (t.Down || t.Rebooted || isCarried(t))
 	switch {
@@ -50,9 +50,9 @@ func assess(t api.Tray, s fleet.Standing, failedBefore fleet.Attempt) api.Tray {
 	return t
 }
 
-// carried gives a tray the verdict of an earlier attempt. A fail keeps, as its
+// Carried gives a tray the verdict of an earlier attempt. A fail keeps, as its
 // message, why the campaign has no verdict of its own.
-func carried(t api.Tray, by fleet.Attempt) api.Tray {
+func Carried(t api.Tray, by fleet.Attempt) api.Tray {
 	why := t.Finding
 	if t.Finding = (api.Finding{}); by.Verdict != api.Pass {
 		t.Finding = api.Finding{Reason: by.Reason, Message: "this fail is that of the run " + by.RunID + ", and stands until a later pass"}

@@ -22,9 +22,11 @@ type Spare struct {
 
 // Sieve is what decides which of the selected trays are tested.
 type Sieve struct {
-	// Spared are excluded by name. Bystanders only share a clique with a selected rack.
+	// Spared are excluded by name. Bystanders were not selected, and a rack that was needs them.
 	Spared, Bystanders map[string]bool
 	Sample             int
+	// Unsampled has the trays that are left out, if the sample has been drawn already.
+	Unsampled map[string]bool
 	// Holds returns the pass of a node, if that is to stand in place of a new test.
 	Holds func(node string) (fleet.Attempt, bool)
 	// LastTested is zero for a node that never was.
@@ -38,28 +40,36 @@ type Sieve struct {
 func (s Sieve) Sift(trays []api.Tray) (fit []*api.Tray) {
 	for i := range trays {
 		t := &trays[i]
+		t.Spared = s.Spared[t.Node]
 		if pass, holds := s.Holds(t.Node); holds {
-			*t = carried(*t, pass)
-		} else if s.Spared[t.Node] {
+			*t = Carried(*t, pass)
+		} else if t.Spared {
 			t.State, t.Finding = api.TrayExcluded, api.Finding{Reason: api.ExcludedByName, Message: "it was excluded by name"}
 		} else if s.Bystanders[t.Node] {
 			t.State, t.Finding = api.TrayNotRun, api.Finding{
-				Reason: api.NotSelected, Message: "it shares a clique with a selected rack, and is not certified", Fix: "select its rack too, or correct its row in the inventory",
+				Reason: api.NotSelected, Message: "it is not certified, and shares a rack or clique with the selected trays",
+				Fix: "qualify its rack with --stale, or correct its row in the inventory",
 			}
+		} else if s.Unsampled[t.Node] {
+			leaveUnsampled(t)
 		} else if findings := s.Objections(t); len(findings) > 0 {
 			Refuse(t, findings)
 		} else {
 			fit = append(fit, t)
 		}
 	}
-	if s.Sample == 0 || len(fit) <= s.Sample {
+	if s.Sample == 0 || len(s.Unsampled) > 0 || len(fit) <= s.Sample {
 		return fit
 	}
 	byAge := slices.SortedStableFunc(slices.Values(fit), func(a, b *api.Tray) int { return s.LastTested(a.Node).Compare(s.LastTested(b.Node)) })
 	for _, t := range byAge[s.Sample:] {
-		t.State, t.Finding = api.TrayExcluded, api.Finding{Reason: api.NotSampled, Message: "it is not in its rack's sample"}
+		leaveUnsampled(t)
 	}
 	return slices.DeleteFunc(fit, func(t *api.Tray) bool { return !isPlanned(*t) })
+}
+
+func leaveUnsampled(t *api.Tray) {
+	t.State, t.Finding = api.TrayExcluded, api.Finding{Reason: api.NotSampled, Message: "it is not in its rack's sample"}
 }
 
 // Refuse settles a tray that a guard objects to. One that is outside NVLink,

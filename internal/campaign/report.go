@@ -46,10 +46,12 @@ func Report(result api.CampaignResult, reports map[string]api.Report, earlier *a
 // enterRack also brings the rack's trays up to date with their reports.
 func enterRack(c *api.Campaign, rack api.RackResult, reports map[string]api.Report) {
 	var sum count
-	var names []string
+	var names, spared []string
 	for i := range rack.Trays {
 		enterTray(c, rack.Name, &rack.Trays[i], reports)
-		names = append(names, rack.Trays[i].Node)
+		if names = append(names, rack.Trays[i].Node); rack.Trays[i].Spared {
+			spared = append(spared, rack.Trays[i].Node)
+		}
 	}
 	sum.add(rack)
 	message := rack.Message
@@ -59,7 +61,9 @@ func enterRack(c *api.Campaign, rack api.RackResult, reports map[string]api.Repo
 	if rack.Unselected > 0 {
 		message = strings.TrimPrefix(message+"; "+fleet.Extent(rack), "; ")
 	}
-	c.Racks = append(c.Racks, api.Rack{Name: rack.Name, Verdict: sum.verdict(), Message: message, Summary: sum.Summary, Trays: names})
+	c.Racks = append(c.Racks, api.Rack{
+		Name: rack.Name, Verdict: sum.verdict(), Message: message, Summary: sum.Summary, Trays: names, Whole: rack.Unselected == 0, Spared: spared,
+	})
 	c.Warnings, c.Leftovers = append(c.Warnings, rack.Warnings...), append(c.Leftovers, rack.Leftovers...)
 }
 

@@ -67,7 +67,9 @@ func TestRetryKeepsBothAttempts(t *testing.T) {
 		done(api.Pass), done(api.Fail), left(api.TrayNotRun, api.RackStopped), left(api.TrayExcluded, api.NodeCordoned),
 		left(api.TrayExcluded, api.ExcludedByName), left(api.TrayExcluded, api.NotSampled),
 	), nil, nil)
-	assert.Equal(t, api.FleetRequest{RetryOf: "c", Nodes: []string{"n0", "n1", "n2", "n3", "n4"}, Exclude: []string{"n4"}, Carry: []string{"n0"}}, campaign.Retry(first, api.FleetRequest{}))
+	assert.Equal(t, api.FleetRequest{
+		RetryOf: "c", Nodes: []string{"n0", "n1", "n2", "n3", "n4", "n5"}, Exclude: []string{"n4"}, Carry: []string{"n0"}, Unsampled: []string{"n5"}, Whole: []string{"r1"},
+	}, campaign.Retry(first, api.FleetRequest{}))
 
 	named := func(node string, tray api.Tray) api.Tray { tray.Node = node; return tray }
 	second := campaign.Report(resultOf(named("n1", done(api.Error)), named("n2", done(api.Pass)), named("n3", done(api.Pass))), nil, &first)

@@ -9,25 +9,31 @@ import (
 )
 
 // Retry selects all of an earlier campaign again. What passed is carried over
-// if it still holds, and what was excluded stays so. If the request names nodes
-// already, it stays as it is for those, and reboots no other.
+// if it still holds, and what was left out stays so. A rack that was taken whole
+// is judged as it is now. If the request names nodes already, it stays as it is
+// for those, and reboots no other.
 func Retry(earlier api.Campaign, request api.FleetRequest) api.FleetRequest {
 	request.RetryOf, request.ClusterUID = earlier.RunID, cmp.Or(request.ClusterUID, earlier.Cluster.UID)
 	if len(request.Confirmed) == 0 {
 		request.Confirmed = request.Nodes
 	}
 	named := seq.Set(request.Nodes)
+	request.Sample, request.Unsampled = cmp.Or(request.Sample, earlier.Sample), slices.Clip(request.Unsampled)
+	request.Whole = seq.Map(seq.Filter(earlier.Racks, func(r api.Rack) bool { return r.Whole }), func(r api.Rack) string { return r.Name })
 	request.Nodes, request.Exclude, request.Carry = slices.Clip(request.Nodes), slices.Clip(request.Exclude), slices.Clip(request.Carry)
 	for _, rack := range racksOf(earlier) {
 		for _, t := range rack.Trays {
 			switch {
 			case named[t.Node]:
 				continue
-			case t.Finding.Reason == api.ExcludedByName:
+			case t.Spared, t.Finding.Reason == api.ExcludedByName:
 				request.Exclude = append(request.Exclude, t.Node)
-			case excused(t):
+			case t.Finding.Reason == api.NotSampled:
+				request.Unsampled = append(request.Unsampled, t.Node)
+			case excused(t), t.Finding.Reason == api.NotSelected: // a bystander is one again
 				continue
-			case t.Verdict == api.Pass, t.Finding.Reason == api.NotSelected:
+			}
+			if t.Verdict == api.Pass {
 				request.Carry = append(request.Carry, t.Node)
 			}
 			request.Nodes = append(request.Nodes, t.Node)
@@ -52,7 +58,9 @@ func racksOf(c api.Campaign) (racks []api.RackResult) {
 	for _, rack := range c.Racks {
 		result := api.RackResult{Name: rack.Name}
 		for _, name := range rack.Trays {
-			result.Trays = append(result.Trays, trays[name])
+			t := trays[name]
+			t.Spared = slices.Contains(rack.Spared, name)
+			result.Trays = append(result.Trays, t)
 		}
 		racks = append(racks, result)
 	}
@@ -89,7 +97,7 @@ func overlay(earlier api.Campaign, retried []api.RackResult) (racks []api.RackRe
 			before := &racks[p.rack].Trays[p.tray]
 			undecided := t.State != api.TrayPlanned && t.State != api.TrayRunning && t.Verdict != api.Pass && t.Verdict != api.Fail
 			if undecided && before.Verdict == api.Fail {
-				before.Down = t.Down
+				before.Down, before.Spared = t.Down, t.Spared
 				continue // only a new verdict replaces a fail
 			}
 			again[t.Node], *before = t.RunID != before.RunID || !isCarried(t), t

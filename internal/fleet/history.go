@@ -17,12 +17,15 @@ type History struct {
 	// Reboots are those that tests have asked for. Each is recorded before it is
 	// sent, so one whose attempt is missing still shows.
 	Reboots []Reboot
+	// Clique is the one that the node was last rebooted in.
+	Clique string
 }
 
 // Reboot is a test's entry in a node's reboot record.
 type Reboot struct {
 	RunID, BootID string
-	At            time.Time
+	// It may be under way from At until Until.
+	At, Until time.Time
 }
 
 // With adds attempts, unless it has their verdicts on the same reboots already.
@@ -64,13 +67,26 @@ func (h History) Short() (short []Attempt) {
 	return short
 }
 
-// unanswered finds a reboot after an attempt, of which no result is known.
-func (h History) unanswered(after Attempt) (Reboot, bool) {
+// Unanswered finds the last reboot of which no result is known.
+func (h History) Unanswered() (last Reboot, found bool) {
 	for _, r := range h.Reboots {
-		answered := slices.ContainsFunc(h.Attempts, func(a Attempt) bool { return a.BootIDBefore == r.BootID && a.Reason != api.AlreadyRebooted })
-		if !answered && r.At.After(after.RebootedAt.Time) {
-			return r, true
+		if r.At.After(last.At) && !slices.ContainsFunc(h.Attempts, r.answeredBy) {
+			last, found = r, true
 		}
 	}
-	return Reboot{}, false
+	return last, found
+}
+
+// answeredBy goes by the time too: a request that did nothing leaves the boot to a later test.
+func (r Reboot) answeredBy(a Attempt) bool {
+	return a.BootIDBefore == r.BootID && a.Reason != api.AlreadyRebooted && a.RebootedAt.After(r.At.Add(-time.Second))
+}
+
+// down is true unless the node is Ready, and has left the boot that its last test
+// was to end. A test with no verdict is waited for only while its reboot may be under way.
+func (h History) down(m Machine) bool {
+	if len(h.Attempts) == 0 || h.Attempts[0].BootIDBefore != m.BootID || !m.Ready {
+		return !m.Ready
+	}
+	return h.Attempts[0].decides() || slices.ContainsFunc(h.Reboots, func(r Reboot) bool { return r.BootID == m.BootID && m.At.Before(r.Until) })
 }

@@ -30,13 +30,14 @@ type Machine struct {
 	// SystemUUID is empty for a placeholder. Serial is the inventory's.
 	SystemUUID, Serial, BootID string
 	Software
+	At time.Time // of the reading
 }
 
 // MachineOf reads a node from a survey that has its plugin's pod.
-func MachineOf(s kube.Survey, name, serial string) Machine {
+func MachineOf(s kube.Survey, at time.Time, name, serial string) Machine {
 	node, exists := s.Nodes[name]
 	_, plugin, _ := kube.KubeletPlugin.On(s.Pods[name])
-	m := Machine{exists, node.Ready, node.SystemUUID, serial, node.BootID, Software{node.Kernel, node.GPUDriver(), plugin.Image}}
+	m := Machine{exists, node.Ready, node.SystemUUID, serial, node.BootID, Software{node.Kernel, node.GPUDriver(), plugin.Image}, at}
 	if kube.Placeholder(m.SystemUUID) {
 		m.SystemUUID = ""
 	}
@@ -49,7 +50,7 @@ type Standing struct {
 	Why   []string // empty for one that is certified
 	// By is the attempt that decides, unless the node is untested.
 	By Attempt
-	// Down is true unless the node is Ready, and has left the boot that its last test ended.
+	// Down is true if it is not Ready, or may be in the middle of its last test's reboot.
 	Down bool
 }
 
@@ -58,7 +59,7 @@ type Standing struct {
 // and until oldest, unless that is zero.
 func (h History) Standing(m Machine, oldest time.Time) Standing {
 	by, found := seq.First(h.on(m), Attempt.decides)
-	s := Standing{By: by, Down: !m.Ready || len(h.Attempts) > 0 && h.Attempts[0].BootIDBefore == m.BootID}
+	s := Standing{By: by, Down: h.down(m)}
 	switch {
 	case !found:
 		s.State, s.Why = Untested, []string{h.whyUntested(m)}
@@ -101,7 +102,7 @@ func (h History) doubts(pass Attempt, m Machine, oldest time.Time) []string {
 	if pass.At.Before(oldest) {
 		all = append(all, "its pass of "+phrase.Time(pass.At.Time)+" is older than certified_for")
 	}
-	if reboot, found := h.unanswered(pass); found {
+	if reboot, found := h.Unanswered(); found && reboot.At.After(pass.RebootedAt.Time) {
 		all = append(all, "the run "+reboot.RunID+" has rebooted it since, and has recorded no result")
 	}
 	return all

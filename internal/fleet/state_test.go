@@ -43,6 +43,8 @@ func week(results string, edit ...func(day int, a *fleet.Attempt)) (h fleet.Hist
 func TestState(t *testing.T) {
 	silent := week("p")
 	silent.Reboots = []fleet.Reboot{{RunID: "run0", BootID: "boot0", At: day(0).Time}, {RunID: "lost", BootID: "boot1", At: day(1).Time}}
+	sameBoot := week("pe")
+	sameBoot.Reboots = []fleet.Reboot{{RunID: "run1", BootID: "boot1", At: day(1).Time}, {RunID: "lost", BootID: "boot1", At: day(2).Time}}
 	for name, c := range map[string]struct {
 		history fleet.History
 		change  func(*fleet.Machine)
@@ -65,6 +67,7 @@ func TestState(t *testing.T) {
 		"a tray without an identity": {week("p"), func(m *fleet.Machine) { m.SystemUUID = "" }, fleet.Stale, "nothing shows"},
 		"the Node is gone":           {week("p"), func(m *fleet.Machine) { *m = fleet.Machine{} }, fleet.Stale, "no longer"},
 		"a test that left no result": {silent, nil, fleet.Stale, "the run lost"},
+		"after one that did nothing": {sameBoot, nil, fleet.Stale, "the run lost"},
 	} {
 		m := machine
 		if c.change != nil {
@@ -75,6 +78,15 @@ func TestState(t *testing.T) {
 		assert.Contains(t, strings.Join(got.Why, "; "), c.why, name)
 		assert.Equal(t, c.want == fleet.Certified, len(got.Why) == 0, name)
 	}
+}
+
+func TestResetThatDidNothingLeavesANodeUp(t *testing.T) {
+	h, m := week("pe"), machine
+	h.Reboots, m.BootID = []fleet.Reboot{{BootID: "boot1", At: day(1).Time, Until: day(2).Time}}, "boot1"
+	m.At = day(1).Add(time.Minute)
+	assert.True(t, h.Standing(m, time.Time{}).Down, "it may be rebooting")
+	m.At = day(3).Time
+	assert.False(t, h.Standing(m, time.Time{}).Down)
 }
 
 func TestPassRunsOut(t *testing.T) {

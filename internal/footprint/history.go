@@ -72,10 +72,10 @@ func readHistory(lease *coordinationv1.Lease) (node string, h fleet.History) {
 	if errors.Join(badAttempts, badEntries) != nil {
 		return strings.TrimPrefix(lease.Name, recordPrefix), fleet.History{Reboots: []fleet.Reboot{{RunID: "of a damaged record", At: time.Now()}}}
 	}
-	node, h.Attempts = known.Node, known.Attempts
+	node, h.Attempts, h.Clique = known.Node, known.Attempts, lease.Labels[cliqueLabel]
 	for _, e := range entries {
 		if node = e.Node; e.Tests {
-			h.Reboots = append(h.Reboots, fleet.Reboot{RunID: e.Holder.Workflow, BootID: e.BootID, At: e.At})
+			h.Reboots = append(h.Reboots, fleet.Reboot{RunID: e.Holder.Workflow, BootID: e.BootID, At: e.At, Until: e.BlocksUntil})
 		}
 	}
 	return node, h

@@ -62,8 +62,11 @@ func (w *Writer) Recorded(ctx context.Context, node string, holder api.Holder) (
 // Claim writes an entry, and so wins the right to send one request. It loses
 // to an entry of the same run, and to one whose reboot of the same boot may
 // still be under way; it then returns that entry.
+//
+// It drops the entries that have run out, but not the last that has no attempt:
+// that one is all that keeps an earlier pass from counting again.
 func (w *Writer) Claim(ctx context.Context, entry gate.Reboot) (rival gate.Reboot, won bool, err error) {
-	err = w.editRecord(ctx, entry.Node, func(entries []gate.Reboot) ([]gate.Reboot, bool) {
+	err = w.editRecord(ctx, entry.Node, func(entries []gate.Reboot, lease *coordinationv1.Lease) ([]gate.Reboot, bool) {
 		i := indexOf(entries, entry.Holder)
 		if i < 0 {
 			i = slices.IndexFunc(entries, func(e gate.Reboot) bool { return e.BootID == entry.BootID && entry.At.Before(e.BlocksUntil) })
@@ -72,14 +75,16 @@ func (w *Writer) Claim(ctx context.Context, entry gate.Reboot) (rival gate.Reboo
 			rival = entries[i]
 			return nil, false
 		}
-		return append(slices.DeleteFunc(entries, func(e gate.Reboot) bool { return entry.At.After(e.KeepUntil) }), entry), true
+		_, history := readHistory(lease)
+		lost, _ := history.Unanswered()
+		return append(slices.DeleteFunc(entries, func(e gate.Reboot) bool { return entry.At.After(e.KeepUntil) && !e.At.Equal(lost.At) }), entry), true
 	})
 	return rival, won && err == nil, err
 }
 
 // Amend changes a run's entry, if it has one.
 func (w *Writer) Amend(ctx context.Context, node string, holder api.Holder, change func(*gate.Reboot)) error {
-	return w.editRecord(ctx, node, func(entries []gate.Reboot) ([]gate.Reboot, bool) {
+	return w.editRecord(ctx, node, func(entries []gate.Reboot, _ *coordinationv1.Lease) ([]gate.Reboot, bool) {
 		i := indexOf(entries, holder)
 		if i >= 0 {
 			change(&entries[i])
@@ -91,7 +96,7 @@ func (w *Writer) Amend(ctx context.Context, node string, holder api.Holder, chan
 // Withdraw removes an entry whose request is known to have rebooted nothing.
 // It takes that very entry, so that no attempt can withdraw another's.
 func (w *Writer) Withdraw(ctx context.Context, entry gate.Reboot) error {
-	return w.editRecord(ctx, entry.Node, func(entries []gate.Reboot) ([]gate.Reboot, bool) {
+	return w.editRecord(ctx, entry.Node, func(entries []gate.Reboot, _ *coordinationv1.Lease) ([]gate.Reboot, bool) {
 		i := indexOf(entries, entry.Holder)
 		if i < 0 || !entries[i].At.Equal(entry.At) {
 			return nil, false
@@ -104,13 +109,13 @@ func indexOf(entries []gate.Reboot, holder api.Holder) int {
 	return slices.IndexFunc(entries, func(e gate.Reboot) bool { return e.By(holder) })
 }
 
-func (w *Writer) editRecord(ctx context.Context, node string, edit func([]gate.Reboot) (edited []gate.Reboot, write bool)) error {
+func (w *Writer) editRecord(ctx context.Context, node string, edit func([]gate.Reboot, *coordinationv1.Lease) (edited []gate.Reboot, write bool)) error {
 	return w.swap(ctx, recordName(node), func(lease *coordinationv1.Lease) (bool, error) {
 		entries, err := annotation[[]gate.Reboot](lease, rebootsKey)
 		if err != nil {
 			return false, err
 		}
-		entries, write := edit(entries)
+		entries, write := edit(entries, lease)
 		if n := len(entries); n > 0 {
 			// So that `kubectl get leases` shows who rebooted the node last.
 			last := entries[n-1]

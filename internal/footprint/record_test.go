@@ -105,6 +105,23 @@ func TestRunThatFindsItsOwnEntryNeverWinsAgain(t *testing.T) {
 	})
 }
 
+func TestLaterRebootsLeaveTheTraceOfATestWhoseResultWasLost(t *testing.T) {
+	inCluster(t, func(t *testing.T, _ *apiServer, w *footprint.Writer) {
+		for i := range 4 {
+			e := entry(api.Holder{Workflow: fmt.Sprint("run", i), Token: fmt.Sprint(i)}, fmt.Sprint("boot-", i))
+			e.Tests = i < 2
+			require.True(t, wins(t, w, e))
+			time.Sleep(48 * time.Hour)
+		}
+		history, err := w.History(t.Context(), "tray-1")
+		require.NoError(t, err)
+		lost, _ := history.Unanswered()
+		assert.Equal(t, "run1", lost.RunID)
+		assert.Equal(t, "clique.1", history.Clique)
+		assert.Len(t, reboots(t, w), 2, "the record does not grow")
+	})
+}
+
 func TestClaimWhoseAnswerIsLostWinsNeitherThenNorLater(t *testing.T) {
 	inCluster(t, func(t *testing.T, s *apiServer, w *footprint.Writer) {
 		s.dropReply("POST leases")

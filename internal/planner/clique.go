@@ -22,6 +22,9 @@ func Clique(ctx context.Context, s *site.Site, intent step.CliqueIntent) (step.C
 	v, err := look(ctx, s, scope{clusterUID: intent.ClusterUID, clique: intent.Clique, holder: intent.Holder, survey: func() (kube.Survey, error) {
 		return s.Cluster.SurveyClique(ctx, intent.Clique, slices.Concat(intent.Trays, intent.Standing), probe)
 	}})
+	if err == nil && intent.Stale { // another run may have certified some while the rack waited
+		v.histories, err = s.HistoriesOf(ctx, v.identity.UID, intent.Trays...)
+	}
 	if err != nil {
 		return step.CliquePlan{}, err
 	}
@@ -30,6 +33,7 @@ func Clique(ctx context.Context, s *site.Site, intent step.CliqueIntent) (step.C
 
 // AwaitClique returns when a clique's obstacles may be gone, or at the deadline.
 func AwaitClique(ctx context.Context, s *site.Site, intent step.CliqueIntent, deadline time.Time) error {
+	intent.Stale = false // obstacles do not depend on it
 	for began := time.Now(); time.Now().Before(deadline); {
 		pause := min(max(time.Second, time.Since(began)/10), time.Minute, time.Until(deadline))
 		if err := site.Sleep(ctx, pause); err != nil {
@@ -79,9 +83,10 @@ func (t trays) sort(intent step.CliqueIntent) (plan step.CliquePlan) {
 		if now := d.Subject.Clique; now != "" && now != intent.Clique {
 			lasting = finding.One(api.NodeNotReady, "check its fabric, then use --retry-failed", "%s has moved to the clique %s since the plan", name, now)
 		}
-		switch {
+		switch tray := (api.Tray{Node: name, Clique: intent.Clique}); {
+		case intent.Stale && t.certifiedBy(name) != "":
+			plan.Refused = append(plan.Refused, campaign.Carried(tray, t.standing(name).By))
 		case len(lasting) > 0:
-			tray := api.Tray{Node: name, Clique: intent.Clique}
 			campaign.Refuse(&tray, lasting)
 			plan.Refused = append(plan.Refused, tray)
 		case len(waits) > 0:

@@ -43,12 +43,12 @@ func PreviewFleet(ctx context.Context, s *site.Site, request api.FleetRequest) a
 }
 
 func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error) {
-	request, f := intent.Request, floorOf(v.inventory, v.Nodes)
-	names, sharers, err := f.choose(request)
+	request, f := intent.Request, floorOf(v.inventory, v.Nodes, v.histories)
+	names, bystanders, err := f.choose(request)
 	if err != nil {
 		return plan, err
 	}
-	racks := f.racks(slices.Concat(names, sharers), v.config.TraysPerRack)
+	racks := f.racks(slices.Concat(names, bystanders), v.config.TraysPerRack)
 	if len(racks) > maxRacks {
 		return plan, finding.Stopf(api.InvalidRequest, "split the fleet with a selector", "%d racks are selected, and one campaign can take %d", len(racks), maxRacks)
 	}
@@ -56,9 +56,9 @@ func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error
 	if err != nil {
 		return plan, err
 	}
-	plan.Plan = v.trays(intent.Holder, request.Timeouts, request.Windows, spared).plan(request, racks, seq.Set(sharers))
+	plan.Plan = v.trays(intent.Holder, request.Timeouts, request.Windows, spared).plan(request, racks, seq.Set(bystanders))
 	plan.Plan.Warnings = append(plan.Plan.Warnings, inPart(racks)...)
-	plan.Plan.CertifiedBy = seq.Distinct(slices.Concat(names, sharers), v.certifiedBy)
+	plan.Plan.CertifiedBy = seq.Distinct(slices.Concat(names, bystanders), v.certifiedBy)
 	if plan.Plan.Reboots == 0 { // so that its racks are its verdict
 		plan.Plan.Racks = campaign.Amended(racks, campaign.Assess(racks, v.standing, nil))
 	}
@@ -75,14 +75,14 @@ func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error
 
 // plan narrows a selection down to the trays that will be rebooted. It asks
 // the BMCs last, and only those of trays that nothing else speaks against.
-func (t trays) plan(request api.FleetRequest, racks []api.RackResult, sharers map[string]bool) api.FleetPlan {
+func (t trays) plan(request api.FleetRequest, racks []api.RackResult, bystanders map[string]bool) api.FleetPlan {
 	var fit []*api.Tray
 	drafts, carry := map[string]*draft{}, seq.Set(request.Carry)
 	sieve := campaign.Sieve{
-		Spared: t.spared, Bystanders: sharers, Sample: request.Sample,
+		Spared: t.spared, Bystanders: bystanders, Sample: request.Sample, Unsampled: seq.Set(request.Unsampled),
 		Holds: func(node string) (fleet.Attempt, bool) {
 			s := t.standing(node)
-			return s.By, s.State == fleet.Certified && (request.Stale || carry[node] || sharers[node])
+			return s.By, s.State == fleet.Certified && (request.Stale || carry[node] || bystanders[node])
 		},
 		LastTested: func(node string) time.Time { return t.standing(node).By.RebootedAt.Time },
 		Objections: func(tray *api.Tray) []api.Finding {

@@ -7,7 +7,6 @@ import (
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/finding"
-	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
@@ -37,8 +36,7 @@ func Node(ctx context.Context, s *site.Site, intent step.Intent) (step.NodePlan,
 		v.owners, err = s.Cluster.Owners(ctx, pod, &v.Survey)
 	}
 	if err == nil && request.Loan == nil { // a tray's campaign has read it
-		v.histories = map[string]fleet.History{}
-		v.histories[request.Node], err = s.History(ctx, v.identity.UID, request.Node)
+		v.histories, err = s.HistoriesOf(ctx, v.identity.UID, request.Node)
 	}
 	if err != nil {
 		return step.NodePlan{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/fleet"
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/phrase"
@@ -22,6 +23,7 @@ const noRack = "(no rack)"
 type floor struct {
 	inventory *inventory.Inventory
 	nodes     map[string]kube.Node
+	histories map[string]fleet.History
 	// names has the inventory's nodes in its order, and then the cluster's others.
 	names  []string
 	listed int               // how many of them are the inventory's
@@ -31,20 +33,20 @@ type floor struct {
 // floorOf gives a node whose rack nobody has named that of its clique. A
 // spreadsheet's merged cell names it on the first row alone. Letter case tells
 // no racks apart.
-func floorOf(listed *inventory.Inventory, nodes map[string]kube.Node) floor {
-	f := floor{inventory: listed, nodes: nodes, names: listedNames(listed, nodes), rackOf: map[string]string{}}
+func floorOf(listed *inventory.Inventory, nodes map[string]kube.Node, histories map[string]fleet.History) floor {
+	f := floor{inventory: listed, nodes: nodes, histories: histories, names: listedNames(listed, nodes), rackOf: map[string]string{}}
 	f.listed = len(f.names)
 	spelt, ofClique := map[string]string{}, map[string]string{}
 	for _, name := range f.names {
 		if entry, _ := listed.Lookup(name); entry.Rack != "" {
-			key, clique := strings.ToLower(entry.Rack), nodes[name].Clique()
+			key, clique := strings.ToLower(entry.Rack), f.clique(name)
 			spelt[key] = cmp.Or(spelt[key], entry.Rack)
 			f.rackOf[name], ofClique[clique] = spelt[key], cmp.Or(ofClique[clique], spelt[key])
 		}
 	}
 	f.fillDown(ofClique)
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		if clique := nodes[name].Clique(); f.rackOf[name] == "" {
+		if clique := f.clique(name); f.rackOf[name] == "" {
 			if f.names = append(f.names, name); clique != "" {
 				f.rackOf[name] = ofClique[clique]
 			}
@@ -53,17 +55,23 @@ func floorOf(listed *inventory.Inventory, nodes map[string]kube.Node) floor {
 	return f
 }
 
+// clique is the one that a node was last tested in, if it has no label. A tray
+// must not leave its rack by failing in that way.
+func (f floor) clique(name string) string {
+	return cmp.Or(f.nodes[name].Clique(), f.histories[name].Clique)
+}
+
 // fillDown places the listed nodes whose rack is blank. One with no clique to
 // go by stays with the row above, if that rack has other blank rows.
 func (f floor) fillDown(ofClique map[string]string) {
 	merged, above, cliqueAbove := map[string]bool{}, "", ""
 	for _, name := range f.names {
-		if clique := f.nodes[name].Clique(); f.rackOf[name] == "" && clique != "" {
+		if clique := f.clique(name); f.rackOf[name] == "" && clique != "" {
 			merged[ofClique[clique]] = true
 		}
 	}
 	for _, name := range f.names {
-		switch clique := f.nodes[name].Clique(); {
+		switch clique := f.clique(name); {
 		case f.rackOf[name] != "":
 		case above != "" && clique != "" && clique == cliqueAbove:
 			f.rackOf[name] = above
@@ -75,7 +83,7 @@ func (f floor) fillDown(ofClique map[string]string) {
 		default:
 			f.rackOf[name] = noRack
 		}
-		above, cliqueAbove = f.rackOf[name], f.nodes[name].Clique()
+		above, cliqueAbove = f.rackOf[name], f.clique(name)
 	}
 }
 
@@ -102,12 +110,14 @@ func (f floor) inRacks(given []string) ([]string, error) {
 	return seq.Filter(f.names, func(name string) bool { return wanted[f.rackOf[name]] }), nil
 }
 
-// sharers lists the other nodes of some nodes' cliques.
-func (f floor) sharers(of []string) []string {
-	chosen, cliques := seq.Set(of), seq.Set(seq.Map(of, func(name string) string { return f.nodes[name].Clique() }))
+// bystanders lists the nodes that were not chosen, and that some racks cannot
+// be certified without: their own, and the others of their cliques.
+func (f floor) bystanders(racks map[string]bool, chosen []string) []string {
+	inRack := func(name string) bool { return racks[f.rackOf[name]] }
+	isChosen, cliques := seq.Set(chosen), seq.Set(seq.Map(seq.Filter(f.names, inRack), f.clique))
 	return seq.Filter(f.names, func(name string) bool {
-		clique := f.nodes[name].Clique()
-		return !chosen[name] && clique != "" && cliques[clique] && !f.outside(name)
+		clique := f.clique(name)
+		return !isChosen[name] && !f.outside(name) && (inRack(name) || clique != "" && cliques[clique])
 	})
 }
 
@@ -119,7 +129,7 @@ func (f floor) outside(name string) bool {
 // racks sorts nodes into their racks, and notes of each how much of it they are.
 func (f floor) racks(names []string, traysPerRack int) (racks []api.RackResult) {
 	at, chosen := map[string]int{}, map[string]bool{}
-	rackOf := func(name string) string { return cmp.Or(f.rackOf[name], f.nodes[name].Clique(), noRack) }
+	rackOf := func(name string) string { return cmp.Or(f.rackOf[name], f.clique(name), noRack) }
 	for _, name := range names {
 		rack := rackOf(name)
 		if _, known := at[rack]; !known {
@@ -127,7 +137,7 @@ func (f floor) racks(names []string, traysPerRack int) (racks []api.RackResult) 
 		}
 		if !chosen[name] {
 			chosen[name] = true
-			racks[at[rack]].Trays = append(racks[at[rack]].Trays, api.Tray{Node: name, Clique: f.nodes[name].Clique(), State: api.TrayPlanned})
+			racks[at[rack]].Trays = append(racks[at[rack]].Trays, api.Tray{Node: name, Clique: f.clique(name), State: api.TrayPlanned})
 		}
 	}
 	for _, name := range f.names {
@@ -150,7 +160,7 @@ func (f floor) racks(names []string, traysPerRack int) (racks []api.RackResult) 
 
 // strangers warns of whole cliques that the inventory knows nothing of.
 func (f floor) strangers() []api.Warning {
-	far := seq.Filter(f.names[f.listed:], func(name string) bool { return f.rackOf[name] == "" && f.nodes[name].Clique() != "" })
+	far := seq.Filter(f.names[f.listed:], func(name string) bool { return f.rackOf[name] == "" && f.clique(name) != "" })
 	if len(far) == 0 {
 		return nil
 	}

@@ -11,9 +11,8 @@ import (
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
-// choose lists the nodes that a request selects. A rack brings the sharers of
-// its cliques along, since it is never certified without them.
-func (f floor) choose(request api.FleetRequest) (names, sharers []string, err error) {
+// choose lists the nodes that a request selects, and the bystanders of the racks that it takes whole.
+func (f floor) choose(request api.FleetRequest) (names, bystanders []string, err error) {
 	switch racks := racksOf(request.Rack, request.Racks); {
 	case request.All:
 		if names = seq.Filter(f.names, func(name string) bool { return f.rackOf[name] != "" }); len(names) == 0 {
@@ -21,13 +20,14 @@ func (f floor) choose(request api.FleetRequest) (names, sharers []string, err er
 		}
 	case len(racks) > 0:
 		names, err = f.inRacks(racks)
-		sharers = f.sharers(names)
+		bystanders = f.bystanders(seq.Set(seq.Map(names, func(name string) string { return f.rackOf[name] })), names)
 	case request.Selector != "":
 		names, err = f.labelled(request.Selector)
 	default:
 		names, _ = f.resolve(request.Nodes) // the guards say which are unknown
+		bystanders = f.bystanders(seq.Set(seq.Filter(request.Whole, func(rack string) bool { return rack != noRack && rack != "" })), names)
 	}
-	return names, sharers, err
+	return names, bystanders, err
 }
 
 func racksOf(one string, more []string) []string {

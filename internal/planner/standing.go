@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -54,18 +55,25 @@ func States(ctx context.Context, s *site.Site, request api.FleetRequest) (fleet.
 }
 
 func (v view) states(request api.FleetRequest) (fleet.Report, error) {
-	f := floorOf(v.inventory, v.Nodes)
-	for i := 0; f.listed == 0 && i < len(f.names); i++ {
-		f.rackOf[f.names[i]] = v.Nodes[f.names[i]].Clique()
+	f := floorOf(v.inventory, v.Nodes, v.histories)
+	if f.listed == 0 {
+		// With no inventory, deleting its Node must not take a failed tray off the page.
+		f.names = append(f.names, seq.Filter(slices.Sorted(maps.Keys(v.histories)), func(name string) bool {
+			_, exists := v.Nodes[name]
+			return !exists && v.standing(name).State == fleet.Failed
+		})...)
+		for _, name := range f.names {
+			f.rackOf[name] = f.clique(name)
+		}
 	}
-	names, sharers, err := f.choose(request)
+	names, bystanders, err := f.choose(request)
 	if _, unknown := f.resolve(request.Nodes); len(unknown) > 0 && len(v.histories[unknown[0]].Attempts) == 0 {
 		err = finding.Stopf(api.InvalidRequest, "use the name that `kubectl get nodes` shows", "neither the cluster nor the inventory has %s", unknown[0])
 	}
 	if len(request.Nodes) == 0 {
 		names = seq.Filter(names, func(name string) bool { return !f.outside(name) })
 	}
-	report := fleet.NewReport(f.racks(slices.Concat(names, sharers), v.config.TraysPerRack), v.known, v.At, v.oldest)
+	report := fleet.NewReport(f.racks(slices.Concat(names, bystanders), v.config.TraysPerRack), v.known, v.At, v.oldest)
 	report.Cluster = v.identity
 	return report, err
 }

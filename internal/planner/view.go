@@ -134,7 +134,7 @@ func (v *view) readRivals(ctx context.Context, s *site.Site, in scope) error {
 
 func (v view) known(node string) (fleet.History, fleet.Machine) {
 	entry, _ := v.inventory.Lookup(node)
-	return v.histories[node], fleet.MachineOf(v.Survey, node, entry.Serial)
+	return v.histories[node], fleet.MachineOf(v.Survey, v.At, node, entry.Serial)
 }
 
 func (v view) standing(node string) fleet.Standing {

@@ -84,6 +84,6 @@ func windowScope(ctx context.Context, s *site.Site, request api.WindowRequest) (
 	for _, n := range nodes {
 		byName[n.Name] = n
 	}
-	scope.Names, err = floorOf(listed, byName).inRacks(racks)
+	scope.Names, err = floorOf(listed, byName, nil).inRacks(racks)
 	return scope, scope.Pick(nodes), err
 }

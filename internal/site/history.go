@@ -35,10 +35,17 @@ func (s *Site) Histories(ctx context.Context, clusterUID string) (map[string]fle
 	return all, nil
 }
 
-// History is one node's part of [Site.Histories].
-func (s *Site) History(ctx context.Context, clusterUID, node string) (fleet.History, error) {
-	history, err := s.Writer.History(ctx, node)
-	return history.With(s.unrecorded(clusterUID)[node]...), err
+// HistoriesOf is a few nodes' part of [Site.Histories].
+func (s *Site) HistoriesOf(ctx context.Context, clusterUID string, nodes ...string) (map[string]fleet.History, error) {
+	all, unrecorded := map[string]fleet.History{}, s.unrecorded(clusterUID)
+	for _, node := range nodes {
+		history, err := s.Writer.History(ctx, node)
+		if err != nil {
+			return nil, err
+		}
+		all[node] = history.With(unrecorded[node]...)
+	}
+	return all, nil
 }
 
 // Oldest is the time before which a pass is stale. It is zero if a pass lasts for ever.

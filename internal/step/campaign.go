@@ -33,6 +33,8 @@ type CliqueIntent struct {
 	// Trays are those still to test, and Shunned the nodes to keep out of the probe.
 	Trays   []string           `json:"trays"`
 	Shunned api.Packed[string] `json:"shunned,omitempty"`
+	// Stale is as in the campaign's request.
+	Stale bool `json:"stale,omitempty"`
 	// Standing were members a moment ago. If one is down, the rack stops.
 	Standing []string `json:"standing,omitempty"`
 }
@@ -44,7 +46,7 @@ type CliquePlan struct {
 	Recorded []string `json:"recorded,omitempty"`
 	// Obstacles are what the rack has to wait for.
 	Obstacles []api.Finding `json:"obstacles,omitempty"`
-	// Refused have become unfit since the campaign's plan.
+	// Refused have become unfit since the campaign's plan, or need no test any more.
 	Refused []api.Tray `json:"refused,omitempty"`
 	// Ready can be tested, under a lock and a probe made from Spec.
 	Ready []string  `json:"ready,omitempty"`
