@@ -90,7 +90,8 @@ func (f *follower) until(ctx context.Context) (starter.Result, error) {
 	}
 }
 
-// poll asks for progress twice a second, or less often if that takes long.
+// poll asks for progress twice a second, or less often if that takes long or
+// has many racks to ask. The server's time is the campaign's own.
 func (f *follower) poll(ctx context.Context) {
 	for pause := 200 * time.Millisecond; ; {
 		select {
@@ -98,11 +99,13 @@ func (f *follower) poll(ctx context.Context) {
 			return
 		case <-time.After(pause):
 		}
-		began := time.Now()
+		began, racks := time.Now(), 0
 		if result, err := f.run.Progress(ctx); err == nil {
-			f.latest.Store(&result)
+			if f.latest.Store(&result); result.Campaign != nil {
+				racks = len(result.Campaign.Racks)
+			}
 		}
-		pause = min(max(500*time.Millisecond, 20*time.Since(began)), 10*time.Second)
+		pause = min(max(500*time.Millisecond, time.Duration(racks)*125*time.Millisecond, 20*time.Since(began)), 10*time.Second)
 	}
 }
 

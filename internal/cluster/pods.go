@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -55,9 +56,12 @@ func convertWatchedPod(pod *corev1.Pod) kube.Pod {
 // placement takes the node that a pod is bound to apart from its spec.
 func placement(spec corev1.PodSpec, nodeName string) (p kube.Placement) {
 	selector, affinity := spec.NodeSelector, spec.Affinity
+	required := sync.OnceValue(func() nodeaffinity.RequiredNodeAffinity {
+		return nodeaffinity.NewRequiredNodeAffinity(selector, affinity)
+	})
 	p.Matches = func(n kube.Node) bool {
 		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
-		matches, err := nodeaffinity.NewRequiredNodeAffinity(selector, affinity).Match(&node)
+		matches, err := required().Match(&node)
 		return matches && err == nil && (nodeName == "" || nodeName == n.Name)
 	}
 	p.Keys = slices.Collect(maps.Keys(selector))

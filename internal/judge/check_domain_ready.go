@@ -62,11 +62,15 @@ func (s scene) peerDown() (kube.Node, bool) {
 // peerDaemons asks the other members' pods, since a daemon can die on a node that lives.
 func (s scene) peerDaemons(domain kube.Domain) Finding {
 	const component = "another member's daemon"
+	daemons := map[string][]kube.Pod{}
+	for _, p := range seq.Filter(s.now.Elsewhere, s.isDaemon) {
+		daemons[p.Node] = append(daemons[p.Node], p)
+	}
 	for _, name := range s.Members {
 		if name == s.Node || !s.seesAll() {
 			continue
 		}
-		pod, exists := kube.Liveliest(seq.Filter(s.now.Elsewhere, func(p kube.Pod) bool { return p.Node == name && s.isDaemon(p) }))
+		pod, exists := kube.Liveliest(daemons[name])
 		if !exists {
 			return unmet(api.DomainNotReady, "%s lists %s, which has no daemon", domain.Ref, name).blamesAbsent(component, name)
 		}
