@@ -69,6 +69,13 @@ func (h Heartbeat) Fresh(now time.Time) bool {
 	return !h.reckoned.IsZero() && now.Sub(h.reckoned) <= h.period+lateness
 }
 
+// Hopeless reports whether to give up a wait for a fresh heartbeat. One that is
+// merely late, or was read late, gets a few more chances.
+func (h Heartbeat) Hopeless(waitingSince time.Time) bool {
+	waited := h.ReadAt.Sub(waitingSince)
+	return waited > h.Lasts && h.ReadAt.Sub(h.After) > h.Lasts || waited > 3*h.Lasts
+}
+
 // NextRead is when another read is likely to show a renewal. The server's
 // stamp only spares requests here, and proves nothing.
 func (h Heartbeat) NextRead() time.Time {

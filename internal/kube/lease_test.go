@@ -55,3 +55,13 @@ func TestWaitForARenewalTakesFewReads(t *testing.T) {
 	assert.LessOrEqual(t, reads, 8)
 	assert.WithinDuration(t, at(110), h.ReadAt, time.Second/2)
 }
+
+func TestWaitForAHeartbeatOutlastsOneThatIsReadLate(t *testing.T) {
+	living, dead := kubelet{0, 1000}, kubelet{0, 5}
+	late := living.readAt(Heartbeat{}, 1, 18, 35, 45)
+	assert.False(t, late.Fresh(at(45)))
+	assert.False(t, late.Hopeless(at(0)))
+	assert.True(t, living.readAt(late, 115, 125).Hopeless(at(0)), "but not for ever")
+	assert.False(t, dead.readAt(Heartbeat{}, 1, 35).Hopeless(at(0)))
+	assert.True(t, dead.readAt(Heartbeat{}, 1, 35, 45).Hopeless(at(0)))
+}

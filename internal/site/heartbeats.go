@@ -71,16 +71,16 @@ func (s *Site) Heartbeats(ctx context.Context, nodes []string, after time.Time) 
 }
 
 // Silent waits until none of the nodes has missed a heartbeat, and then returns
-// nothing. It gives up after as long as their Leases last, and names the silent.
+// nothing. Once that is hopeless, it names the silent.
 func (s *Site) Silent(ctx context.Context, nodes []string) ([]string, error) {
 	for began := time.Now(); ; {
 		beats, err := s.readLeases(ctx, nodes, func(h kube.Heartbeat) bool { return !h.Fresh(time.Now()) && time.Now().After(h.NextRead()) })
 		silent := seq.Filter(nodes, func(node string) bool { return !beats[node].Fresh(time.Now()) })
-		hopeless := slices.ContainsFunc(silent, func(node string) bool {
-			return beats[node].ReadAt.After(began.Add(beats[node].Lasts))
-		})
-		if err != nil || len(silent) == 0 || hopeless {
+		if err != nil || len(silent) == 0 {
 			return silent, err
+		}
+		if slices.ContainsFunc(silent, func(node string) bool { return beats[node].Hopeless(began) }) {
+			return silent, nil
 		}
 		if err := Sleep(ctx, 50*time.Millisecond); err != nil {
 			return silent, err
