@@ -181,7 +181,11 @@ func (t *Tracker) idle() time.Duration {
 		return tick
 	}
 	if since, settling := l.HoldingSince(); settling {
-		return min(max(tick, time.Until(since.Add(time.Duration(l.Baseline.Timeouts.Settle)))), lull)
+		left := time.Until(since.Add(time.Duration(l.Baseline.Timeouts.Settle)))
+		if left < 0 { // it waits for heartbeats, which may be far apart
+			return min(max(tick, -left/8), lull/2)
+		}
+		return min(max(tick, left), lull)
 	}
 	return lull
 }
