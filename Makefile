@@ -77,7 +77,7 @@ $(RELEASED_API): | $(APIDIFF)
 	for package in $(filter-out api,$(PUBLIC)); do $(APIDIFF) -w exports/$$package ./$$package || exit; done && \
 	mv exports $@
 
-# The figures of docs/performance.md. All take an hour on a quiet machine;
+# The figures of docs/performance.md. All take two hours on a quiet machine;
 # ARGS='--only dry-run' takes one, and ARGS=--help lists the sizes.
 bench: build
 	go run ./internal/bench $(ARGS)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/rejoin/rejoin/internal/lab"
@@ -17,6 +18,8 @@ const fullRack = 18
 // A tally counts one client's requests for one reboot.
 type tally struct {
 	total int
+	// heartbeats are reads of the members' Leases, whose number depends on the kubelets' phases. Total leaves them out.
+	heartbeats int
 	// These fall between the reset and the new boot ID.
 	renewals int // of watches
 	record   int // for writing the BMC's answer into the reboot record
@@ -43,7 +46,8 @@ func (s *suite) measureRequests(ctx context.Context, dir string) (t table, err e
 	t.judge("Growth with nodes outside the clique", fmt.Sprintf("%+d", larger), "none", larger <= 0)
 	for _, trial := range trials {
 		own, name := trial.own, fmt.Sprintf("down %s, %d outside", trial.down, trial.outsiders)
-		t.note(name+": rejoin", "%d in all; while down %d, and %d to record the reset, %d renewals", own.total, own.others, own.record, own.renewals)
+		t.note(name+": rejoin", "%d, and %d reads of heartbeats; while down %d, and %d to record the reset, %d renewals",
+			own.total, own.heartbeats, own.others, own.record, own.renewals)
 		t.note(name+": baseline", "%d from the reset on; while down %d", trial.baseline.total, trial.baseline.others)
 	}
 	return t, nil
@@ -109,6 +113,9 @@ func count(requests []controlplane.Request, truth []lab.Fact) tally {
 	t := tally{total: len(requests)}
 	recorded := false
 	for i, r := range requests {
+		if r.Resource == "leases" && r.Namespace == corev1.NamespaceNodeLease {
+			t.total, t.heartbeats = t.total-1, t.heartbeats+1
+		}
 		switch {
 		case r.At.Before(last[lab.ResetReceived]) || r.At.After(last[lab.Booted]):
 		case r.Verb == "watch" && slices.ContainsFunc(requests[:i], func(e controlplane.Request) bool { return e.Verb == r.Verb && e.Resource == r.Resource }):
