@@ -58,6 +58,9 @@ type Baseline struct {
 	PastBoots []string `json:"past_boots,omitempty"`
 }
 
+// precedes reports whether the baseline is no later than a time that the API has cut to the second.
+func (b Baseline) precedes(stamp time.Time) bool { return !stamp.Before(b.At.Truncate(time.Second)) }
+
 // Machine is what a reboot should leave unchanged on a node.
 type Machine struct {
 	UID       string `json:"uid"`

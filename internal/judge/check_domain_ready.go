@@ -62,12 +62,15 @@ func (s scene) peerDown() (kube.Node, bool) {
 // peerDaemons asks the other members' pods, since a daemon can die on a node that lives.
 func (s scene) peerDaemons(domain kube.Domain) Finding {
 	const component = "another member's daemon"
+	if !s.seesAll() {
+		return met("")
+	}
 	daemons := map[string][]kube.Pod{}
 	for _, p := range seq.Filter(s.now.Elsewhere, s.isDaemon) {
 		daemons[p.Node] = append(daemons[p.Node], p)
 	}
 	for _, name := range s.Members {
-		if name == s.Node || !s.seesAll() {
+		if name == s.Node {
 			continue
 		}
 		pod, exists := kube.Liveliest(daemons[name])

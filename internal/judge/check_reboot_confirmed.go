@@ -58,7 +58,7 @@ func (l Ledger) refused() bool { return l.Task.Failure != "" && !l.Rebooted() &&
 func (l *Ledger) followTwins(nodes []kube.Node) {
 	b, st := l.Baseline, l.Stages[api.RebootConfirmed]
 	twin, found := seq.First(nodes, func(n kube.Node) bool {
-		return n.Name != b.Node && b.SystemUUID != "" && kube.SameUUID(n.SystemUUID, b.SystemUUID) && !n.Created.Before(b.At.Truncate(time.Second))
+		return n.Name != b.Node && b.SystemUUID != "" && kube.SameUUID(n.SystemUUID, b.SystemUUID) && b.precedes(n.Created)
 	})
 	if found && st.missed() {
 		st.Finding = unmet(api.RebootNotConfirmed, "the machine of %s has come back as another Node, %s, with the same system UUID", b.Node, twin.Name).

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/kube"
@@ -39,7 +38,7 @@ func (s scene) handEdits() (all []trace) {
 	add := func(what string, object kube.Ref, writes ...[]kube.Write) {
 		for _, by := range writes {
 			for _, w := range by {
-				if s.actor(w.Manager) == person && !w.At.Before(s.At.Truncate(time.Second)) {
+				if s.actor(w.Manager) == person && s.precedes(w.At) {
 					all = append(all, trace{what: what, object: object, value: fmt.Sprint(w.Manager, w.At.Unix()), write: w})
 				}
 			}
@@ -86,7 +85,7 @@ func (s scene) handEdits() (all []trace) {
 // baseline, with access to the host, as a Job that mends something would.
 func (s scene) isVisitor(p kube.Pod) bool {
 	return s.seesAll() && p.HostAccess && p.Owner.Builtin() && p.Owner.Kind != kube.KindDaemonSet &&
-		!p.Created.Before(s.At.Truncate(time.Second)) && !isMonitor(p) && !s.ofWorkload(p)
+		s.precedes(p.Created) && !isMonitor(p) && !s.ofWorkload(p)
 }
 
 // Visitors lists the pods whose owners an observation of this snapshot should show. Mostly there are none.
@@ -98,7 +97,7 @@ func (l Ledger) Visitors(now kube.Snapshot) []kube.Pod {
 func (s scene) sendersOf(p kube.Pod) (writes []kube.Write) {
 	for _, owner := range s.ownersOf(p) {
 		c, _ := kube.Named(s.now.Controllers, owner)
-		writes = append(writes, seq.Filter(c.SpecWrites, func(w kube.Write) bool { return !w.At.Before(s.At.Truncate(time.Second)) })...)
+		writes = append(writes, seq.Filter(c.SpecWrites, func(w kube.Write) bool { return s.precedes(w.At) })...)
 	}
 	return writes
 }
@@ -144,7 +143,7 @@ func (l *Ledger) followRepairs(repairs []maintenance.Repair) {
 	s := l.Baseline
 	for _, r := range repairs {
 		switch {
-		case r.Node != s.Node || r.Created.Before(s.At.Truncate(time.Second)):
+		case r.Node != s.Node || !s.precedes(r.Created):
 		case r.Signalled:
 			l.noteWrite(api.Intervention{What: "acted on " + s.Node, Object: phrase.Clip(r.String()), Manager: "janitor", At: api.At(r.Created)})
 		default:

@@ -76,11 +76,9 @@ func (s *Site) Silent(ctx context.Context, nodes []string) ([]string, error) {
 	for began := time.Now(); ; {
 		beats, err := s.readLeases(ctx, nodes, func(h kube.Heartbeat) bool { return !h.Fresh(time.Now()) && time.Now().After(h.NextRead()) })
 		silent := seq.Filter(nodes, func(node string) bool { return !beats[node].Fresh(time.Now()) })
-		if err != nil || len(silent) == 0 {
+		hopeless := slices.ContainsFunc(silent, func(node string) bool { return beats[node].Hopeless(began) })
+		if err != nil || len(silent) == 0 || hopeless {
 			return silent, err
-		}
-		if slices.ContainsFunc(silent, func(node string) bool { return beats[node].Hopeless(began) }) {
-			return silent, nil
 		}
 		if err := Sleep(ctx, 50*time.Millisecond); err != nil {
 			return silent, err
