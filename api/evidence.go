@@ -23,6 +23,12 @@ type Evidence struct {
 	Timeouts      Timeouts `json:"timeouts,omitzero"`
 	// HostContract is the digest that the host had to be qualified against.
 	HostContract string `json:"host_contract,omitempty"`
+	// Links is the last reading of those between the node and its peers. One
+	// that could not be read, or that its daemon did not list, is absent.
+	Links []Link `json:"links,omitempty"`
+	// GPUsBefore and GPUsAfter are what nvidia-smi said in the node's daemon.
+	GPUsBefore GPUs `json:"gpus_before,omitzero"`
+	GPUsAfter  GPUs `json:"gpus_after,omitzero"`
 }
 
 // Cluster names the cluster that a run is bound to.

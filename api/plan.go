@@ -26,6 +26,8 @@ type Plan struct {
 	// TestVersion and Checks are what a pass will have to prove.
 	TestVersion int           `json:"test_version,omitempty"`
 	Checks      []CheckResult `json:"checks,omitempty"`
+	// Links is the site's setting of that name: auto, required or off.
+	Links string `json:"links,omitempty"`
 	// CertifiedBy is the run whose pass of the node still holds, if any does.
 	CertifiedBy string `json:"certified_by,omitempty"`
 }

@@ -72,6 +72,8 @@ type Timeouts struct {
 	DaemonRescheduled      Duration `json:"daemon_rescheduled,omitzero"`
 	DomainReady            Duration `json:"domain_ready,omitzero"`
 
+	PeersConnected Duration `json:"peers_connected,omitzero"` // from when the daemon's stage holds
+
 	Settle    Duration `json:"settle,omitzero"`     // for how long all four must hold together
 	SlowAfter Duration `json:"slow_after,omitzero"` // from the reboot request
 }
@@ -89,6 +91,8 @@ func (t Timeouts) Of(stage Stage) time.Duration {
 		return time.Duration(t.DaemonRescheduled)
 	case DomainReady:
 		return time.Duration(t.DomainReady)
+	case PeersConnected:
+		return time.Duration(t.PeersConnected)
 	}
 	return 0
 }
@@ -101,7 +105,7 @@ func (t Timeouts) LastStage() time.Duration {
 
 // WorstCase is the longest that one node can take from reboot request to verdict.
 func (t Timeouts) WorstCase() time.Duration {
-	return time.Duration(t.RebootConfirmed) + t.LastStage() + time.Duration(t.Settle)
+	return time.Duration(t.RebootConfirmed) + t.LastStage() + time.Duration(t.PeersConnected+t.Settle)
 }
 
 // Or returns t with every zero replaced from defaults.
@@ -127,6 +131,7 @@ func (t Timeouts) combine(u Timeouts, f func(own, other Duration) Duration) Time
 		CliqueLabelRepublished: f(t.CliqueLabelRepublished, u.CliqueLabelRepublished),
 		DaemonRescheduled:      f(t.DaemonRescheduled, u.DaemonRescheduled),
 		DomainReady:            f(t.DomainReady, u.DomainReady),
+		PeersConnected:         f(t.PeersConnected, u.PeersConnected),
 		Settle:                 f(t.Settle, u.Settle),
 		SlowAfter:              f(t.SlowAfter, u.SlowAfter),
 	}

@@ -46,6 +46,7 @@ const (
 	HostNotQualified          Reason = "host_not_qualified" // blocks if seen before the reboot
 	MachineChanged            Reason = "machine_changed"
 	DriverMismatch            Reason = "driver_mismatch" // blocks if seen before the reboot
+	PeersNotConnected         Reason = "peers_not_connected"
 )
 
 // Reasons to be blocked.
@@ -69,6 +70,7 @@ const (
 	NoCliqueLabel        Reason = "no_clique_label"
 	WorkloadNotPinned    Reason = "workload_not_pinned"
 	InMaintenance        Reason = "in_maintenance"
+	LinksUnproven        Reason = "links_unproven"
 )
 
 // Reasons to skip.
@@ -102,7 +104,7 @@ func (r Reason) Verdict() Verdict {
 	case DomainBusy, NodeNotFound, NodeNotReady, NodeCordoned, NotInInventory, IdentityMismatch,
 		ProtectedNode, CliqueLocked, TooFewMembers, DomainNotFormed, DriverNotFound, OwnershipUnknown,
 		HostNotQualified, BreakerTripped, Expired, PoweredOff, ResetTypeUnsupported, NoCliqueLabel,
-		WorkloadNotPinned, DriverMismatch, InMaintenance:
+		WorkloadNotPinned, DriverMismatch, InMaintenance, LinksUnproven:
 		return Blocked
 	default:
 		return Error
@@ -137,4 +139,6 @@ const (
 	WarnInsecureBMC       WarningCode = "insecure_bmc"
 	WarnHarnessProbe      WarningCode = "harness_probe"
 	WarnCleanUpFailed     WarningCode = "cleanup_failed"
+	WarnLinksUnproven     WarningCode = "links_unproven"
+	WarnNVLinkDown        WarningCode = "nvlink_down"
 )

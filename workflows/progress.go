@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // A phase is one step of a workflow, and of its live view.
@@ -81,6 +82,7 @@ func (t *trial) steps(report api.Report, endedAt time.Time) (all []api.Step) {
 			for _, stage := range api.AllStages()[1:] {
 				all = append(all, t.stageStep(report, stage, s, report.Stages.RebootConfirmed.At, endedAt))
 			}
+			all = append(all, t.linksStep(report, endedAt)...)
 		default:
 			all = append(all, t.detailed(s))
 		}
@@ -105,6 +107,25 @@ func (t *trial) stageStep(report api.Report, stage api.Stage, wait api.Step, fro
 	}
 	s.StartedAt = from
 	return s
+}
+
+// linksStep is absent where the links are not read.
+func (t *trial) linksStep(report api.Report, endedAt time.Time) []api.Step {
+	check, _ := seq.First(report.Checks, func(c api.CheckResult) bool { return c.Name == string(api.PeersConnected) })
+	if check.TimeoutSeconds == 0 {
+		return nil
+	}
+	s := api.Step{Name: check.Name, State: api.StepRunning, TimeoutSeconds: check.TimeoutSeconds, StartedAt: report.Stages.DaemonRescheduled.At}
+	at := api.At(report.RebootRequestedAt.Add(time.Duration(check.ElapsedSeconds * float64(time.Second))))
+	switch {
+	case s.StartedAt.IsZero():
+		s.State = api.StepPending
+	case check.Status == api.CheckPass:
+		s.State, s.EndedAt = api.StepDone, at
+	case !endedAt.IsZero() || t.ledger.Resolved(api.PeersConnected):
+		s.State, s.EndedAt = api.StepFailed, at
+	}
+	return []api.Step{s}
 }
 
 func (t *trial) detailed(s api.Step) api.Step {

@@ -58,7 +58,7 @@ func (h *hall) id() string {
 }
 
 func (h *hall) standing(node string) fleet.Standing {
-	return h.slots[node].stored.Standing(h.slots[node].Machine, time.Time{})
+	return h.slots[node].stored.Standing(h.slots[node].Machine, fleet.Demands{})
 }
 
 // record stores an attempt as the cluster does: cut short, and as JSON.

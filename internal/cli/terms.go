@@ -115,6 +115,7 @@ func timeoutsByKey(t *api.Timeouts) []keyedTimeout {
 		{"timeouts.clique_label_republished", &t.CliqueLabelRepublished},
 		{"timeouts.daemon_rescheduled", &t.DaemonRescheduled},
 		{"timeouts.domain_ready", &t.DomainReady},
+		{"timeouts.peers_connected", &t.PeersConnected},
 		{"settle", &t.Settle},
 		{"slow_after", &t.SlowAfter},
 	}

@@ -37,6 +37,7 @@ type Client struct {
 	Typed   kubernetes.Interface
 	Dynamic dynamic.Interface
 
+	config          *rest.Config
 	context, server string
 	shared          broadcasts
 
@@ -90,7 +91,7 @@ func newClient(config *rest.Config, contextName string) (*Client, error) {
 	if u, err := url.Parse(server); err == nil {
 		server = u.Redacted()
 	}
-	return &Client{Typed: typed, Dynamic: untyped, context: contextName, server: server}, nil
+	return &Client{Typed: typed, Dynamic: untyped, config: config, context: contextName, server: server}, nil
 }
 
 // Identity says which cluster this is.

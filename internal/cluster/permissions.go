@@ -20,12 +20,14 @@ type Use uint
 
 // The uses, each of which has its own permissions.
 const (
-	Rebooting Use = 1 << iota // plan, lock and record a reboot
-	Watching                  // follow a recovery
-	Probing                   // make and remove the probe
-	Adopting                  // follow the owners of an existing domain's pods
-	Detecting                 // see what remediators are doing
-	Marking                   // set the marks of a maintenance window
+	Rebooting  Use = 1 << iota // plan, lock and record a reboot
+	Watching                   // follow a recovery
+	Probing                    // make and remove the probe
+	Adopting                   // follow the owners of an existing domain's pods
+	Detecting                  // see what remediators are doing
+	Marking                    // set the marks of a maintenance window
+	Asking                     // run commands in the daemons, to prove their links
+	Collecting                 // read the driver's logs, after a failure
 )
 
 // Permission is one verb on one resource. With no Namespace it is cluster-wide,
@@ -36,8 +38,8 @@ type Permission struct {
 	Namespace, Name string
 }
 
-// Homes are the namespaces that rejoin writes to.
-type Homes struct{ Locks, Probe string }
+// Homes are the namespaces that rejoin writes to, and the one of the driver's pods.
+type Homes struct{ Locks, Probe, Driver string }
 
 // A need is a row of the table. Its last three fields are lists of words.
 type need struct {
@@ -77,6 +79,9 @@ func (h Homes) needs() []need {
 		{Detecting, everywhere, "list", "nodehealthchecks.remediation.medik8s.io", ""},
 
 		{Marking, everywhere, "patch", "nodes", ""},
+
+		{Asking, h.Driver, "create get", "pods/exec", ""},
+		{Collecting, h.Driver, "get", "pods/log", ""},
 	}
 }
 
@@ -148,9 +153,10 @@ func (c *Client) may(ctx context.Context, p Permission) (bool, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
+	resource, subresource, _ := strings.Cut(p.Resource, "/")
 	review, err := c.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: p.Verb, Group: p.Group, Resource: p.Resource, Namespace: p.Namespace, Name: p.Name,
+			Verb: p.Verb, Group: p.Group, Resource: resource, Subresource: subresource, Namespace: p.Namespace, Name: p.Name,
 		}},
 	}, metav1.CreateOptions{})
 	if err != nil || !review.Status.Allowed {

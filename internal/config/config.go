@@ -27,6 +27,7 @@ type Config struct {
 	RebootCommandTimeout time.Duration
 
 	Probe     Probe
+	Links     string // auto, required or off: whether a pass has to prove the IMEX links
 	Timeouts  Timeouts
 	Settle    time.Duration // how long all four stages must hold together
 	SlowAfter time.Duration // a pass that took longer carries a warning
@@ -90,6 +91,8 @@ type Timeouts struct {
 	CliqueLabelRepublished time.Duration
 	DaemonRescheduled      time.Duration
 	DomainReady            time.Duration
+
+	PeersConnected time.Duration // from when the daemon's stage holds
 }
 
 // Maintenance shapes a maintenance window.

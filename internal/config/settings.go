@@ -49,12 +49,15 @@ func (c *Config) settings() []setting {
 		{"reboot_command_timeout", "2m", timeout(&c.RebootCommandTimeout)},
 
 		{"probe.image", "", text(&c.Probe.Image, oneWord)},
+		{"links", "auto", oneOf(&c.Links, "auto", "required", "off")},
+
 		{"timeouts.domain_forms", "10m", timeout(&c.Timeouts.DomainForms)},
 		{"timeouts.reboot_confirmed", "30m", timeout(&c.Timeouts.RebootConfirmed)},
 		{"timeouts.node_registered", "10m", timeout(&c.Timeouts.NodeRegistered)},
 		{"timeouts.clique_label_republished", "15m", timeout(&c.Timeouts.CliqueLabelRepublished)},
 		{"timeouts.daemon_rescheduled", "25m", timeout(&c.Timeouts.DaemonRescheduled)},
 		{"timeouts.domain_ready", "30m", timeout(&c.Timeouts.DomainReady)},
+		{"timeouts.peers_connected", "10m", timeout(&c.Timeouts.PeersConnected)},
 		{"settle", "30s", pause(&c.Settle)},
 		{"slow_after", "15m", timeout(&c.SlowAfter)},
 		{"certified_for", "0s", pause(&c.CertifiedFor)},

@@ -21,8 +21,8 @@ import (
 // Every test runs rejoin as the chart's ServiceAccount, with the chart's roles
 // and nothing more. A request that the chart does not allow fails the suite.
 
-// anyProbeNamespace stands in the rendered chart for each rack's own.
-const anyProbeNamespace = "the-probe-namespace"
+// These stand in the rendered chart for each rack's own.
+const anyProbeNamespace, anyDriverNamespace = "the-probe-namespace", "the-driver-namespace"
 
 var installed struct {
 	sync.Mutex
@@ -33,7 +33,7 @@ var installed struct {
 // productAccess gives rejoin its identity at an address, whether direct or through a proxy.
 func productAccess(t *testing.T, l *lab.Lab, at controlplane.Access) controlplane.Access {
 	t.Helper()
-	manifest := chartFor(t, leaseNamespace)
+	manifest := chartFor(t, leaseNamespace, leaseNamespace)
 	installed.Lock()
 	defer installed.Unlock()
 	if installed.tokens[l] == "" {
@@ -44,20 +44,20 @@ func productAccess(t *testing.T, l *lab.Lab, at controlplane.Access) controlplan
 	return at
 }
 
-// allowProbes adds what the chart would with this probe.namespace.
-func allowProbes(t *testing.T, l *lab.Lab, namespace string) {
+// allowRack adds what the chart would with a rack's namespaces, and links.enabled.
+func allowRack(t *testing.T, rack *lab.Rack) {
 	t.Helper()
-	grant(t, l, chartFor(t, namespace))
+	grant(t, rack.Lab(), chartFor(t, rack.Namespace, rack.DriverNamespace))
 }
 
-func chartFor(t *testing.T, probeNamespace string) string {
+func chartFor(t *testing.T, probeNamespace, driverNamespace string) string {
 	t.Helper()
 	installed.Lock()
 	defer installed.Unlock()
 	if installed.manifest == "" {
-		installed.manifest, installed.tokens = renderChart(t, "--set", "probe.namespace="+anyProbeNamespace), map[*lab.Lab]string{}
+		installed.manifest, installed.tokens = renderChart(t, "--set", "links.enabled=true,probe.namespace="+anyProbeNamespace+",driver.namespace="+anyDriverNamespace), map[*lab.Lab]string{}
 	}
-	return strings.ReplaceAll(installed.manifest, anyProbeNamespace, probeNamespace)
+	return strings.NewReplacer(anyProbeNamespace, probeNamespace, anyDriverNamespace, driverNamespace).Replace(installed.manifest)
 }
 
 // grant creates a manifest's namespaces, account and roles, and waits until they are in force.

@@ -52,7 +52,7 @@ func newBenchIn(t *testing.T, l *lab.Lab, spec lab.RackSpec) *bench {
 		require.NoError(t, rack.Retire(ctx))
 		require.NoError(t, rack.Err(), "a script of the lab failed")
 	})
-	allowProbes(t, l, rack.Namespace)
+	allowRack(t, rack)
 	return &bench{Rack: rack, t: t, ctx: ctx, dir: t.TempDir(), program: binary(t), config: rack.Config(), access: productAccess(t, l, l.Admin())}
 }
 

@@ -30,10 +30,12 @@ var chartModes = map[string][]string{
 
 func TestChartGrantsWhatRejoinNeedsAndNoMore(t *testing.T) {
 	t.Parallel()
-	homes := cluster.Homes{Locks: leaseNamespace, Probe: "probes"}
+	homes := cluster.Homes{Locks: leaseNamespace, Probe: "probes", Driver: "dra"}
 	for values, uses := range map[string]cluster.Use{
-		"probe.namespace=probes":                       everyUse,
-		"probe.namespace=probes,windows.enabled=false": everyUse &^ cluster.Marking,
+		"probe.namespace=probes":                                                               everyUse &^ (cluster.Asking | cluster.Collecting),
+		"probe.namespace=probes,driver.namespace=dra":                                          everyUse &^ cluster.Asking,
+		"probe.namespace=probes,driver.namespace=dra,links.enabled=true":                       everyUse,
+		"probe.namespace=probes,driver.namespace=dra,windows.enabled=false,logs.enabled=false": everyUse &^ (cluster.Marking | cluster.Asking | cluster.Collecting),
 	} {
 		assert.ElementsMatch(t, homes.Permissions(uses), grantsOf(t, renderChart(t, "--set", values)), values)
 	}
@@ -62,7 +64,7 @@ func grantsOf(t *testing.T, manifest string) (all []cluster.Permission) {
 func TestChartIsAcceptedByHelmAndByTheCluster(t *testing.T) {
 	t.Parallel()
 	l := sharedLab(t)
-	allowProbes(t, l, "probes") // A dry run cannot put a Role in a namespace that it has not really made.
+	grant(t, l, chartFor(t, "probes", "probes")) // A dry run cannot put a Role in a namespace that it has not really made.
 	for mode, flags := range chartModes {
 		t.Run(mode, func(t *testing.T) {
 			_, err := helm(t, append([]string{"lint", "--strict", chart}, flags...)...)
@@ -130,6 +132,7 @@ func configOf(t *testing.T, manifest string) *config.Config {
 func TestChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for values, complaint := range map[string]string{
+		"links.enabled=true":             "needs driver.namespace",
 		"replicas=2":                     "has one replica",
 		"temporal.apiKeySecret=key":      "set temporal.address",
 		"temporal.server=temporal:7233":  "server",

@@ -17,7 +17,7 @@ import (
 func (b *bench) restrict(oldNew ...string) {
 	b.t.Helper()
 	name := "rejoin-" + b.Name
-	manifest, err := helm(b.t, "template", name, chart, "--namespace", workerNamespace, "--set", "probe.namespace="+b.Namespace)
+	manifest, err := helm(b.t, "template", name, chart, "--namespace", workerNamespace, "--set", "links.enabled=true,probe.namespace="+b.Namespace+",driver.namespace="+b.DriverNamespace)
 	require.NoError(b.t, err)
 	grant(b.t, b.Lab(), strings.NewReplacer(oldNew...).Replace(manifest))
 	b.access.Token = tokenOf(b.t, b.Lab(), name)

@@ -22,7 +22,7 @@ func TestPassListsItsProofsAndAsksNothingWhileTheNodeIsDown(t *testing.T) {
 	b.assertOutcome(got, passes)
 
 	want := map[string]string{"host_qualified": "off"}
-	for _, name := range slices.Concat(lab.Timeouts[1:], []string{"same_machine", "driver_matches_peers", "settled", "node_alive", "unaided", "single_reboot"}) {
+	for _, name := range slices.Concat(lab.Timeouts[1:], []string{"same_machine", "peers_connected", "driver_matches_peers", "settled", "node_alive", "unaided", "single_reboot"}) {
 		want[name] = "pass"
 	}
 	assert.Equal(t, 2, got.TestVersion)

@@ -46,9 +46,10 @@ type report struct {
 }
 
 type checkResult struct {
-	Name     string `json:"name"`
-	Status   string `json:"status"`
-	Evidence string `json:"evidence"`
+	Name           string  `json:"name"`
+	Status         string  `json:"status"`
+	Evidence       string  `json:"evidence"`
+	ElapsedSeconds float64 `json:"elapsed_seconds"`
 }
 
 type stageResult struct {

@@ -52,8 +52,19 @@ var further = map[string]func(*bench, report){
 			assert.Contains(b.t, checked.stdout, "driver_mismatch", "rejoin check %s", tray.Name)
 		}
 	},
-	"task-fails":       endsPromptly,
-	"task-fails-later": endsPromptly,
+	"links-late": func(b *bench, got report) {
+		linksProved(b, got)
+		assert.Greater(b.t, got.check("peers_connected").ElapsedSeconds, got.Stages["reboot_confirmed"].ElapsedSeconds+8)
+	},
+	"links-one-way": func(b *bench, got report) {
+		target, peer := b.Target().Name, b.Trays[1].Name
+		assert.Subset(b.t, evidence[[]link](b.t, got, "links"), []link{{target, peer, "INVALID"}, {peer, target, lab.Connected}})
+	},
+	"links-mixed-versions": linksProved,
+	"links-flood":          linksUnproven,
+	"links-unreadable":     linksUnproven,
+	"task-fails":           endsPromptly,
+	"task-fails-later":     endsPromptly,
 	"wrong-password": func(b *bench, _ report) {
 		assert.Equal(b.t, 1, b.Target().BMC.Counts().FailedLogins)
 	},

@@ -11,6 +11,7 @@ package fleet
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rejoin/rejoin/api"
@@ -34,6 +35,8 @@ type Attempt struct {
 	BootIDBefore string `json:"boot_id_before,omitempty"`
 	BootIDAfter  string `json:"boot_id_after,omitempty"`
 	Software
+	// LinksProved is true if the daemons were seen connected, and not only Ready.
+	LinksProved bool `json:"links_proved,omitempty"`
 
 	StartedBy string `json:"started_by,omitempty"`
 	Note      string `json:"note,omitempty"`
@@ -52,7 +55,7 @@ func AttemptOf(r api.Report) (Attempt, bool) {
 	a := Attempt{
 		RunID: r.RunID, At: r.FinishedAt, Verdict: r.Verdict, Reason: r.Reason, ElapsedSeconds: r.PostReboot.ElapsedSeconds, RebootedAt: r.RebootRequestedAt,
 		SystemUUID: e.SystemUUID, BootIDBefore: e.BootIDBefore, BootIDAfter: e.BootIDAfter, Software: SoftwareOf(r),
-		StartedBy: r.StartedBy, Note: r.Note,
+		LinksProved: ProvesLinks(r), StartedBy: r.StartedBy, Note: r.Note,
 	}
 	switch e.BMC.Proof {
 	case "uuid":
@@ -64,6 +67,13 @@ func AttemptOf(r api.Report) (Attempt, bool) {
 		a.Message = phrase.ClipTo(r.Message, 200)
 	}
 	return a, r.Schema == api.ReportSchema && !r.RebootRequestedAt.IsZero() && !r.Running()
+}
+
+// ProvesLinks reports whether a run is a pass that has proved the IMEX links.
+func ProvesLinks(r api.Report) bool {
+	return r.Verdict == api.Pass && slices.ContainsFunc(r.Checks, func(c api.CheckResult) bool {
+		return c.Name == string(api.PeersConnected) && c.Status == api.CheckPass
+	})
 }
 
 // changed reads the only word that a report of the first release has of its new boot's versions.

@@ -79,15 +79,15 @@ type Node struct {
 // Source tells all that is known of a node.
 type Source func(node string) (History, Machine)
 
-// NewReport gives each selected tray its state. A pass from before oldest is stale.
-func NewReport(racks []api.RackResult, of Source, now, oldest time.Time) Report {
+// NewReport gives each selected tray its state.
+func NewReport(racks []api.RackResult, of Source, now time.Time, d Demands) Report {
 	r := Report{Schema: Schema, At: api.At(now)}
 	whole := true
 	for _, selected := range racks {
 		rack := Rack{Name: selected.Name, Message: Extent(selected)}
 		for _, tray := range selected.Trays {
 			h, m := of(tray.Node)
-			s := h.Standing(m, oldest)
+			s := h.Standing(m, d)
 			r.Nodes = append(r.Nodes, Node{tray.Node, rack.Name, s.State, s.Why, h.flags(m), m.SystemUUID, m.Software, h.Attempts})
 			*rack.Summary.Of(s.State)++
 			*r.Summary.Of(s.State)++

@@ -54,10 +54,16 @@ type Standing struct {
 	Down bool
 }
 
+// Demands are what a site asks of a pass. The zero value asks nothing.
+type Demands struct {
+	Oldest time.Time // a pass from before is stale
+	Links  bool      // so is one that has not proved the links
+}
+
 // Standing lets the newest pass or fail on the present machine decide. A fail
 // stands until a later pass. A pass holds for the software that it was made on,
-// and until oldest, unless that is zero.
-func (h History) Standing(m Machine, oldest time.Time) Standing {
+// and while it meets the demands.
+func (h History) Standing(m Machine, d Demands) Standing {
 	by, found := seq.First(h.on(m), Attempt.decides)
 	s := Standing{By: by, Down: h.down(m)}
 	switch {
@@ -66,7 +72,7 @@ func (h History) Standing(m Machine, oldest time.Time) Standing {
 	case by.Verdict == api.Fail:
 		s.State, s.Why = Failed, []string{string(by.Reason) + ": " + by.Message}
 	default:
-		if s.State, s.Why = Certified, h.doubts(by, m, oldest); len(s.Why) > 0 {
+		if s.State, s.Why = Certified, h.doubts(by, m, d); len(s.Why) > 0 {
 			s.State = Stale
 		}
 	}
@@ -91,7 +97,7 @@ func (h History) whyUntested(m Machine) string {
 }
 
 // doubts lists what keeps a pass from speaking for the node as it is.
-func (h History) doubts(pass Attempt, m Machine, oldest time.Time) []string {
+func (h History) doubts(pass Attempt, m Machine, d Demands) []string {
 	if !m.Exists {
 		return []string{"the cluster no longer has the node"}
 	}
@@ -99,7 +105,10 @@ func (h History) doubts(pass Attempt, m Machine, oldest time.Time) []string {
 	if (pass.SystemUUID == "") != (m.SystemUUID == "") && pass.BootIDAfter != m.BootID {
 		all = append(all, "nothing shows that it is the machine that passed")
 	}
-	if pass.At.Before(oldest) {
+	if d.Links && !pass.LinksProved {
+		all = append(all, "its pass did not prove the IMEX links, and links is required")
+	}
+	if pass.At.Before(d.Oldest) {
 		all = append(all, "its pass of "+phrase.Time(pass.At.Time)+" is older than certified_for")
 	}
 	if reboot, found := h.Unanswered(); found && reboot.At.After(pass.RebootedAt.Time) {

@@ -73,7 +73,7 @@ func TestState(t *testing.T) {
 		if c.change != nil {
 			c.change(&m)
 		}
-		got := c.history.Standing(m, time.Time{})
+		got := c.history.Standing(m, fleet.Demands{})
 		assert.Equal(t, c.want, got.State, name)
 		assert.Contains(t, strings.Join(got.Why, "; "), c.why, name)
 		assert.Equal(t, c.want == fleet.Certified, len(got.Why) == 0, name)
@@ -84,14 +84,14 @@ func TestResetThatDidNothingLeavesANodeUp(t *testing.T) {
 	h, m := week("pe"), machine
 	h.Reboots, m.BootID = []fleet.Reboot{{BootID: "boot1", At: day(1).Time, Until: day(2).Time}}, "boot1"
 	m.At = day(1).Add(time.Minute)
-	assert.True(t, h.Standing(m, time.Time{}).Down, "it may be rebooting")
+	assert.True(t, h.Standing(m, fleet.Demands{}).Down, "it may be rebooting")
 	m.At = day(3).Time
-	assert.False(t, h.Standing(m, time.Time{}).Down)
+	assert.False(t, h.Standing(m, fleet.Demands{}).Down)
 }
 
 func TestPassRunsOut(t *testing.T) {
-	assert.Equal(t, fleet.Certified, week("pp").Standing(machine, day(1).Time).State)
-	assert.Equal(t, fleet.Stale, week("ppe").Standing(machine, day(2).Time).State)
+	assert.Equal(t, fleet.Certified, week("pp").Standing(machine, fleet.Demands{Oldest: day(1).Time}).State)
+	assert.Equal(t, fleet.Stale, week("ppe").Standing(machine, fleet.Demands{Oldest: day(2).Time}).State)
 }
 
 func TestResetAddsToAHistoryAndReplacesNothing(t *testing.T) {
@@ -103,7 +103,7 @@ func TestResetAddsToAHistoryAndReplacesNothing(t *testing.T) {
 	turned := h.Attempts[0]
 	turned.At, turned.Verdict = day(9), api.Pass
 	assert.Len(t, h.With(turned).Attempts, 3)
-	assert.Equal(t, fleet.Failed, h.With(turned).Standing(machine, time.Time{}).State, "a second verdict on the reboot that failed")
+	assert.Equal(t, fleet.Failed, h.With(turned).Standing(machine, fleet.Demands{}).State, "a second verdict on the reboot that failed")
 }
 
 func TestFlags(t *testing.T) {
@@ -126,7 +126,7 @@ func TestFlags(t *testing.T) {
 		"passed with nothing changed": {week("fp"), "flaky"},
 		"to and fro":                  {week("pfp", updated), "flaky"},
 	} {
-		report := fleet.NewReport([]api.RackResult{{Trays: []api.Tray{{Node: "n"}}}}, func(string) (fleet.History, fleet.Machine) { return c.history, machine }, monday, time.Time{})
+		report := fleet.NewReport([]api.RackResult{{Trays: []api.Tray{{Node: "n"}}}}, func(string) (fleet.History, fleet.Machine) { return c.history, machine }, monday, fleet.Demands{})
 		assert.Equal(t, c.want, strings.Join(seq.Map(report.Nodes[0].Flags, func(f fleet.Flag) string { return f.Name }), " "), name)
 	}
 }
@@ -134,7 +134,7 @@ func TestFlags(t *testing.T) {
 func TestRackThatLacksTraysIsNotCertified(t *testing.T) {
 	for missing, want := range map[int]api.Verdict{0: api.Pass, 1: api.Incomplete} {
 		racks := []api.RackResult{{Trays: []api.Tray{{Node: "n"}}, Missing: missing}}
-		report := fleet.NewReport(racks, func(string) (fleet.History, fleet.Machine) { return week("p"), machine }, monday, time.Time{})
+		report := fleet.NewReport(racks, func(string) (fleet.History, fleet.Machine) { return week("p"), machine }, monday, fleet.Demands{})
 		assert.Equal(t, want, report.Verdict())
 		assert.Equal(t, want, report.Racks[0].Verdict)
 	}
@@ -156,4 +156,11 @@ func TestOnlyAFinishedTestThatRebootedIsAnAttempt(t *testing.T) {
 	report.Verdict, report.RebootRequestedAt = api.Blocked, api.Time{}
 	_, counts = fleet.AttemptOf(report)
 	assert.False(t, counts, "it rebooted nothing")
+}
+
+func TestPassWithoutLinksIsStaleWhereTheyAreRequired(t *testing.T) {
+	h := week("p")
+	assert.Equal(t, []string{"its pass did not prove the IMEX links, and links is required"}, h.Standing(machine, fleet.Demands{Links: true}).Why)
+	h.Attempts[0].LinksProved = true
+	assert.Equal(t, fleet.Certified, h.Standing(machine, fleet.Demands{Links: true}).State)
 }

@@ -77,6 +77,7 @@ func (c *Case) Warnings() (all []api.Warning) {
 		all = append(all, api.Warning{Code: api.WarnIndirectEvidence, Message: "GPU feature discovery runs without its timestamp, " +
 			"so republication can only be inferred; for direct proof remove GFD_NO_TIMESTAMP or --no-timestamp"})
 	}
+	all = append(all, c.Subject.LinkWarnings()...)
 	_, held := c.Remediators.Held(c.Pick(c.Subject.Members), c.Subject.Node)
 	if all = append(all, held...); !c.Exemption.Harness {
 		return all

@@ -28,6 +28,10 @@ type Subject struct {
 	SystemUUID string `json:"system_uuid,omitempty"`
 	GPUDriver  string `json:"gpu_driver,omitempty"`
 	Test       Test   `json:"test,omitzero"`
+	// Links is how much the site asks of the check of that name.
+	Links LinkProof `json:"links,omitempty"`
+	// LinksUnread says why they could not be read before the reboot, if they could not.
+	LinksUnread string `json:"links_unread,omitempty"`
 }
 
 // Workload is the top owner of the pod that has to come back.
@@ -56,6 +60,7 @@ type Baseline struct {
 	Machine          Machine `json:"machine"`
 	// PastBoots are the boot IDs that the node's Events told of.
 	PastBoots []string `json:"past_boots,omitempty"`
+	GPUs      api.GPUs `json:"gpus,omitzero"`
 }
 
 // precedes reports whether the baseline is no later than a time that the API has cut to the second.

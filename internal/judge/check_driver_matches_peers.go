@@ -13,6 +13,7 @@ import (
 
 // driverMatchesPeers asks for one GPU driver across the clique. IMEX disables
 // the link between two versions while every status goes on reading Ready.
+// Two versions whose links are proved have shown that they can do with each other.
 func driverMatchesPeers() check {
 	return check{
 		name: "driver_matches_peers", since: 2, reason: api.DriverMismatch,
@@ -24,7 +25,7 @@ func driverMatchesPeers() check {
 		},
 		requires: func(s Subject, in kube.Survey) []api.Finding {
 			peers := seq.Filter(in.Pick(s.Members), func(n kube.Node) bool { return n.Clique() == s.Clique })
-			if own := in.Nodes[s.Node].GPUDriver(); own != "" {
+			if own := in.Nodes[s.Node].GPUDriver(); own != "" && s.Links != LinksRequired {
 				if other, found := onAnotherDriver(peers, own); found {
 					return finding.One(api.DriverMismatch, "bring the clique to one version, or leave the odd node out of --members",
 						"%s", mismatch(s.Node, own, other.Name, other.GPUDriver()))
@@ -49,17 +50,29 @@ func (s scene) driverMatches() Finding {
 	if !published.Holds || own == "" {
 		return published
 	}
-	peers := seq.Filter(s.now.Nodes, func(n kube.Node) bool { return slices.Contains(s.peers(), n.Name) && n.GPUDriver() != "" })
-	if len(peers) == 0 { // only their ResourceSlices told, before the reboot
-		peers = []kube.Node{{Name: "the rest of its clique", SliceDriver: s.GPUDriver}}
-	}
-	if other, found := onAnotherDriver(peers, own); found {
-		return unmet(api.DriverMismatch, "%s", mismatch(s.Node, own, other.Name, other.GPUDriver())).blames(kube.DriverManager.Title, s.nodeRef(), "version "+own)
+	if other, found := onAnotherDriver(s.peerDrivers(), own); found {
+		differs := mismatch(s.Node, own, other.Name, other.GPUDriver())
+		if s.linksProved {
+			return met("%s, and their links are proved", differs)
+		}
+		f := unmet(api.DriverMismatch, "%s", differs).blames(kube.DriverManager.Title, s.nodeRef(), "version "+own)
+		f.final = s.linksFailed
+		return f
 	}
 	if !published.Waived {
 		published.Evidence = fmt.Sprintf("the new boot runs the GPU driver %s, as its peers do", phrase.Clip(own))
 	}
 	return published
+}
+
+// peerDrivers are the peers that tell the version of their GPU driver.
+func (s scene) peerDrivers() []kube.Node {
+	names := s.peers()
+	peers := seq.Filter(s.now.Nodes, func(n kube.Node) bool { return slices.Contains(names, n.Name) && n.GPUDriver() != "" })
+	if len(peers) == 0 { // only their ResourceSlices told, before the reboot
+		return []kube.Node{{Name: "the rest of its clique", SliceDriver: s.GPUDriver}}
+	}
+	return peers
 }
 
 // newDriver is the version that the new boot has published. The label survives

@@ -17,6 +17,7 @@ func checks() []check {
 		daemonRescheduled(),
 		domainReady(),
 		sameMachine(),
+		peersConnected(),
 		driverMatchesPeers(),
 		hostQualified(),
 		settled(),
@@ -47,6 +48,8 @@ type check struct {
 	// the timing, so a condition needs none of the fields below.
 	holds func(scene) Finding
 
+	// settles makes it a condition that does its own timing, in follow.
+	settles bool
 	// follow notes in the ledger what an observation shows. It may be nil.
 	follow func(*Ledger, scene, Observation)
 	// absorb adds the notes of another ledger of the run. It may be nil.
@@ -68,6 +71,10 @@ type result struct {
 	// reason and message are the run's if this result decides it. Both have defaults.
 	reason  api.Reason
 	message string
+	// excused is true of one that is unproven, and that the site can do without.
+	excused bool
+	// elapsed and timeout are in seconds, for one that is timed and is no stage.
+	elapsed, timeout float64
 }
 
 const notReached = "not reached"

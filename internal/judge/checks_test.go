@@ -47,9 +47,10 @@ func TestVersionOneIsWhatWasReleased(t *testing.T) {
 
 func TestReportShowsEachCheck(t *testing.T) {
 	passed := rebooting(t).play(recovers()...).verdict()
-	assert.Equal(t, 2, passed.TestVersion)
+	assert.Equal(t, 3, passed.TestVersion)
 	assert.Equal(t, []api.CheckResult{
 		{Name: "same_machine", Status: api.CheckPass, Evidence: "the new boot reports the same system UUID, machine-n1"},
+		{Name: "peers_connected", Status: api.CheckPass, Evidence: "n1 and its peer each say CONNECTED of the other, from the new boot's daemon", ElapsedSeconds: 8, TimeoutSeconds: 600},
 		{Name: "driver_matches_peers", Status: api.CheckPass, Evidence: "the new boot runs the GPU driver 580.95.05, as its peers do"},
 		{Name: "host_qualified", Status: api.CheckOff, Evidence: "no host_contract is configured"},
 		{Name: "settled", Status: api.CheckPass, Evidence: "the stages held together for 30s"},
@@ -62,7 +63,7 @@ func TestReportShowsEachCheck(t *testing.T) {
 	}
 
 	for want, events := range map[string][]event{
-		"daemon_rescheduled:fail domain_ready:fail settled:unproven node_alive:unproven": recovers(daemon),
+		"daemon_rescheduled:fail domain_ready:fail peers_connected:unproven settled:unproven node_alive:unproven": recovers(daemon),
 		"unaided:fail":       amid(cordoned("kubectl"), uncordoned),
 		"single_reboot:fail": amid(func(w *world) { w.peer().BootID = "other" }),
 	} {

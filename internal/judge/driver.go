@@ -27,6 +27,9 @@ type Install struct {
 	Namespaces []string `json:"namespaces"`
 }
 
+// DaemonNamespace is that of the driver's controller, which makes the daemons beside itself.
+func (in Install) DaemonNamespace() string { return seq.Head(in.Controllers).Namespace }
+
 // Central is a Deployment, with the way to find its pods.
 type Central struct {
 	kube.Ref

@@ -96,8 +96,14 @@ func recent(events []kube.Event, about kube.Ref) (lines []string) {
 	return lines[max(0, len(lines)-3):]
 }
 
+// Final reports whether no wait can mend it.
+func (f Finding) Final() bool { return f.final }
+
 // Blocks words a domain that is not ready before the reboot, as what stops the run.
 func (f Finding) Blocks(what string) api.Finding {
+	if f.Reason == api.LinksUnproven {
+		return linksUnproven(f.Evidence)
+	}
 	reason := api.DomainNotFormed
 	if f.Reason == api.NodeNotReady {
 		reason = f.Reason

@@ -30,6 +30,11 @@ type Interval struct {
 	To   time.Time `json:"to"`
 }
 
+func (i Interval) spans(t time.Time) bool { return t.After(i.From) && t.Before(i.To) }
+
+// lastGap is zero if there has been none.
+func (l Ledger) lastGap() Interval { return seq.Head(l.Gaps[max(0, len(l.Gaps)-1):]) }
+
 // Moment is the best guess of an instant, and the bounds that it lies within.
 type Moment struct {
 	At       time.Time `json:"at"`

@@ -32,6 +32,8 @@ type Ledger struct {
 	Changes     []api.Warning          `json:"changes,omitempty"` // on the node, as they stand now
 	Runs        api.Versions           `json:"runs,omitzero"`     // what the new boot does
 	changeLog
+	Links LinkReading `json:"links,omitzero"`
+	GPUs  api.GPUs    `json:"gpus,omitzero"` // of the new boot
 
 	Gaps []Interval `json:"gaps,omitempty"`
 	// Murky is true if a gap hides which boot a container belongs to.
@@ -48,6 +50,8 @@ type Observation struct {
 	Gap *Gap
 	// Heartbeats has at least those that [Ledger.Leases] has asked for.
 	Heartbeats map[string]kube.Heartbeat
+	// Answers has each node's last answer to one of [Ledger.Questions].
+	Answers map[string]Answer
 }
 
 // Leases names the nodes whose Leases the next observation should show, until
@@ -171,7 +175,7 @@ func (l Ledger) Findings() Fingerprint {
 // Story changes whenever the explanation of a waiting stage does.
 func (l Ledger) Story() Fingerprint {
 	var parts []string
-	for _, stage := range api.AllStages() {
+	for _, stage := range append(api.AllStages(), api.PeersConnected) {
 		if st := l.Stages[stage]; !st.Holds {
 			parts = append(append(parts, st.Evidence, st.LastState), st.Events...)
 		}

@@ -155,6 +155,7 @@ func (tr truth) deserves(contract bool) map[string]bool {
 		"clique_label_republished": booted && tr.done[discovery] && tr.done["stamp"] && !tr.done["unlabelled"],
 		"daemon_rescheduled":       booted && tr.done[daemon],
 		"domain_ready":             booted && tr.done[daemon] && tr.done["entry"] && tr.done[workload],
+		"peers_connected":          booted && tr.done[daemon] && tr.done["entry"],
 		"host_qualified":           !contract || booted && tr.done["qualify"],
 		"same_machine":             booted && !tr.swapped,
 		"driver_matches_peers":     booted && tr.done[discovery] && tr.done["stamp"] && !tr.upgraded,

@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -19,7 +20,7 @@ func (l Ledger) Describe(r api.Report) api.Report {
 		*r.Stages.Of(stage) = l.stageResult(stage)
 	}
 	r.Diagnoses = append(slices.Clip(r.Diagnoses), l.diagnoses()...)
-	r.Interventions, r.Warnings = l.interventions(), append(slices.Clip(r.Warnings), l.warnings()...)
+	r.Interventions, r.Warnings = l.interventions(), seq.AppendNew(append(slices.Clip(r.Warnings), l.warnings()...), b.LinkWarnings()...)
 	r.PostReboot = api.PostReboot{
 		NodeRegistered:         r.Stages.NodeRegistered.Passed,
 		CliqueLabelRepublished: r.Stages.CliqueLabelRepublished.Passed,
@@ -30,6 +31,7 @@ func (l Ledger) Describe(r api.Report) api.Report {
 	}
 	r.Evidence.SystemUUID, r.Evidence.BootIDBefore, r.Evidence.DomainBefore = b.SystemUUID, b.BootID, b.DomainBefore
 	r.Evidence.Workload, r.Evidence.HostContract = b.Workload().String(), b.HostDigest
+	r.Evidence.Links, r.Evidence.GPUsBefore, r.Evidence.GPUsAfter = l.Links.all(b), b.GPUs, l.GPUs
 	if l.Rebooted() {
 		r.Evidence.BootIDAfter, r.Evidence.DomainAfter, r.Evidence.VersionsAfter = l.CurrentBoot, l.DomainAfter, l.Runs
 	}
@@ -93,6 +95,9 @@ func (l Ledger) warnings() (all []api.Warning) {
 	}
 	for _, change := range l.unexplained() {
 		warn(api.WarnUnexplainedChange, "%s", change)
+	}
+	if lost := nvlinksLost(l.Baseline.GPUs, l.GPUs); len(lost) > 0 {
+		warn(api.WarnNVLinkDown, "%s", strings.Join(lost, "; "))
 	}
 	return append(all, l.Changes...)
 }

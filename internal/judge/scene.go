@@ -32,9 +32,12 @@ type scene struct {
 	bootedAt     Moment
 	registeredAt time.Time
 	paused       []string
+	// linksProved and linksFailed are of this very observation.
+	linksProved, linksFailed bool
 
 	// These are set for an observation alone.
 	heartbeats map[string]kube.Heartbeat
+	answers    map[string]Answer
 	gap        Gap
 	unwatched  bool
 
@@ -60,6 +63,7 @@ func (l Ledger) scene(now kube.Snapshot, at time.Time) scene {
 
 func (l Ledger) sceneOf(o Observation) scene {
 	s := l.scene(o.Snapshot, o.At)
+	s.answers = o.Answers
 	if s.heartbeats, s.unwatched = o.Heartbeats, o.Gap != nil; s.unwatched {
 		s.gap = *o.Gap
 	}
@@ -102,8 +106,8 @@ func (s scene) isDaemon(p kube.Pod) bool {
 }
 
 // peers are the other members of the target's clique.
-func (s scene) peers() []string {
-	return seq.Filter(s.Members, func(name string) bool { return name != s.Node && !slices.Contains(s.Outsiders, name) })
+func (b Baseline) peers() []string {
+	return seq.Filter(b.Members, func(name string) bool { return name != b.Node && !slices.Contains(b.Outsiders, name) })
 }
 
 // products lists what the node has made: containers, slices and the label's stamp.

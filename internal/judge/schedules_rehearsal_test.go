@@ -101,7 +101,7 @@ func (r *rehearsal) note(what schedule.What, node string, cause schedule.Kind) i
 
 func (r *rehearsal) look(gap *Gap) {
 	if !r.unwatched {
-		r.ledger = r.ledger.Observe(r.observation(gap))
+		r.observe(gap)
 		r.history = append(r.history, r.ledger)
 	}
 }

@@ -32,6 +32,7 @@ func (l *Ledger) followCondition(c check, s scene, o Observation) {
 	f, was := unmet(c.reason, "%s does not report its new boot ID", s.Node).blames("kubelet", s.nodeRef(), ""), l.Stages[c.name]
 	if s.newBoot().Holds {
 		s.bootedAt = l.Stages[api.RebootConfirmed].Since // which this very observation may have shown
+		s.linksProved, s.linksFailed = l.linksProved(), l.Stages[api.PeersConnected].missed()
 		f = c.holds(s)
 	}
 	if o.Gap != nil && was.Reason == api.NodeNotSchedulable {
@@ -165,10 +166,7 @@ func (l Ledger) HoldingSince() (since time.Time, all bool) {
 		}
 		since = latest(since, st.Since.At)
 	}
-	if n := len(l.Gaps); n > 0 {
-		since = latest(since, l.Gaps[n-1].To)
-	}
-	return since, true
+	return latest(since, l.lastGap().To), true
 }
 
 // Overdue is the time by which a watched run would have been decided.

@@ -18,12 +18,14 @@ type outcome struct {
 }
 
 func (o outcome) shown() api.CheckResult {
-	return api.CheckResult{Name: string(o.name), Status: cmp.Or(o.status, api.CheckUnproven), Evidence: o.evidence}
+	return api.CheckResult{
+		Name: string(o.name), Status: cmp.Or(o.status, api.CheckUnproven), Evidence: o.evidence, ElapsedSeconds: o.elapsed, TimeoutSeconds: o.timeout,
+	}
 }
 
 // cleared reports whether a pass can do with this outcome.
 func (o outcome) cleared() bool {
-	return (o.status == api.CheckPass || o.status == api.CheckOff) && o.evidence != ""
+	return (o.status == api.CheckPass || o.status == api.CheckOff || o.excused) && o.evidence != ""
 }
 
 func (l Ledger) outcomes(reset api.Reset) (all []outcome) {
@@ -52,7 +54,7 @@ func (l Ledger) unjudged() []api.Stage {
 }
 
 // Conclude writes the verdict into a report, with all that [Ledger.Describe]
-// writes. It is a pass only if every check is proved or off.
+// writes. It is a pass only if every check is proved, off or excused.
 func (l Ledger) Conclude(r api.Report) api.Report {
 	r = l.Describe(r)
 	r.FailedStage, _ = seq.First(api.AllStages(), func(stage api.Stage) bool { return l.Stages[stage].missed() })
@@ -75,7 +77,10 @@ func (l Ledger) Conclude(r api.Report) api.Report {
 	case len(failed) > 0:
 		return fail(failed[0])
 	case len(open) > 0:
-		o := open[0]
+		o, givenUp := seq.First(open, func(o outcome) bool { return l.Stages[o.name].closed() }) // the others only waited for it
+		if !givenUp {
+			o = open[0]
+		}
 		return verdict(api.Error, cmp.Or(o.result.reason, api.EvidenceUnavailable), cmp.Or(o.evidence, "nothing proves "+string(o.name)))
 	}
 	l.timePass(&r)
@@ -89,7 +94,7 @@ func (l Ledger) timePass(r *api.Report) {
 	for _, stage := range api.AllStages() {
 		r.PostReboot.ElapsedSeconds = max(r.PostReboot.ElapsedSeconds, r.Stages.Of(stage).ElapsedSeconds)
 	}
-	took, slow := r.PostReboot.ElapsedSeconds, l.Baseline.Timeouts.SlowAfter
+	took, slow := max(r.PostReboot.ElapsedSeconds, l.elapsed(l.Stages[api.PeersConnected].Since.At)), l.Baseline.Timeouts.SlowAfter
 	if slow > 0 && took > time.Duration(slow).Seconds() {
 		r.Warnings = append(r.Warnings, api.Warning{Code: api.WarnSlow, Message: fmt.Sprintf("the recovery took %s; slow_after is %s", seconds(took), slow)})
 	}

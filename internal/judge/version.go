@@ -35,6 +35,8 @@ func (t Test) known() []check {
 	return seq.Filter(checks(), func(c check) bool { return c.since <= t.version() || slices.Contains(t.Checks, c.name) })
 }
 
+func (t Test) lists(name api.Stage) bool { return slices.Contains(t.names(), name) }
+
 func (t Test) names() []api.Stage {
 	return seq.AppendNew(seq.Map(t.known(), func(c check) api.Stage { return c.name }), t.Checks...)
 }
@@ -58,7 +60,7 @@ func (s Subject) checks() []check {
 
 // conditions lists the checks that have to hold together after the confirmed reboot.
 func (s Subject) conditions() []check {
-	return seq.Filter(s.checks(), func(c check) bool { return c.holds != nil })
+	return seq.Filter(s.checks(), func(c check) bool { return c.holds != nil || c.settles })
 }
 
 // Hopeless lists why rebooting the node could not end in a pass.

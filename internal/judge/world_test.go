@@ -29,7 +29,8 @@ var (
 	timeouts = api.Timeouts{
 		RebootConfirmed: api.Duration(30 * time.Minute), NodeRegistered: api.Duration(10 * time.Minute),
 		CliqueLabelRepublished: api.Duration(15 * time.Minute), DaemonRescheduled: api.Duration(25 * time.Minute),
-		DomainReady: api.Duration(30 * time.Minute), Settle: api.Duration(30 * time.Second), SlowAfter: api.Duration(15 * time.Minute),
+		DomainReady: api.Duration(30 * time.Minute), PeersConnected: api.Duration(10 * time.Minute),
+		Settle: api.Duration(30 * time.Second), SlowAfter: api.Duration(15 * time.Minute),
 	}
 )
 
@@ -44,6 +45,7 @@ type world struct {
 	boot, serial  int
 	unwatched     bool
 	diedAt        map[string]time.Time // whose Leases have stopped
+	imex
 }
 
 // An event changes the world. Each takes a second.
@@ -94,12 +96,12 @@ func healthy() *world {
 	}
 	w.pod(daemon).Labels = map[string]string{kube.DomainLabel: domainUID, kube.DaemonCliqueLabel: clique}
 	peers := healthyPod("daemon-of-peer", kube.Container{Name: "compute-domain-daemon"})
-	peers.Node, peers.Owner, peers.Labels[kube.DomainLabel] = peer, ref(kube.KindDaemonSet, daemon), domainUID
+	peers.IP, peers.Node, peers.Owner, peers.Labels[kube.DomainLabel] = "10.0.0.2", peer, ref(kube.KindDaemonSet, daemon), domainUID
 	w.Elsewhere = []kube.Pod{peers}
 	w.pod(workload).Claims = []kube.PodClaim{{Name: "claim", Template: "channel"}}
 	w.subject = Subject{
 		Node: target, Clique: clique, Members: []string{target, peer}, Timeouts: timeouts,
-		Test: CurrentTest(), SystemUUID: w.node().SystemUUID, GPUDriver: gpuDriver,
+		Test: CurrentTest(), Links: LinksAuto, SystemUUID: w.node().SystemUUID, GPUDriver: gpuDriver,
 		Domain: ref(kube.KindDomain, "domain"), Owners: []kube.Ref{ref(kube.KindDaemonSet, workload)},
 		Driver: Install{Image: "driver:1", Publisher: api.DevicePlugin, Controllers: []kube.Ref{ref(kube.KindDaemonSet, plugin), ref(kube.KindDaemonSet, discovery)}},
 	}
@@ -114,6 +116,8 @@ func rebooting(t require.TestingT, setup ...event) *world {
 	var whole Finding
 	w.ledger, whole = Capture(w.subject, w.Snapshot, w.now)
 	require.True(t, whole.Holds, whole.Evidence)
+	w.ledger, whole = w.linked()
+	require.True(t, whole.Holds, whole.Evidence)
 	w.ledger.RequestedAt = w.now
 	return w
 }
@@ -123,15 +127,23 @@ func (w *world) play(events ...event) *world {
 		w.now = w.now.Add(time.Second)
 		e(w)
 		if !w.unwatched {
-			w.ledger = w.ledger.Observe(w.observation(nil))
+			w.observe(nil)
 		}
 	}
 	return w
 }
 
+// observe looks once more if the daemons had to be asked, which takes them no time.
+func (w *world) observe(gap *Gap) {
+	o := w.observation(gap)
+	if w.ledger = w.ledger.Observe(o); w.answer(w.ledger.Questions(o)) {
+		w.ledger = w.ledger.Observe(w.observation(nil))
+	}
+}
+
 // observation has the Leases that the ledger asks for. A living kubelet has just renewed its own.
 func (w *world) observation(gap *Gap) Observation {
-	o := Observation{Snapshot: w.Snapshot, At: w.now, Gap: gap, Heartbeats: map[string]kube.Heartbeat{}}
+	o := Observation{Snapshot: w.Snapshot, At: w.now, Gap: gap, Answers: w.answers, Heartbeats: map[string]kube.Heartbeat{}}
 	nodes, _ := w.ledger.Leases(w.now)
 	for _, name := range nodes {
 		at := cmp.Or(w.diedAt[name], w.now)
@@ -149,7 +161,7 @@ func (w *world) miss(events ...event) *world {
 	w.unwatched = true
 	w.play(events...)
 	w.unwatched = false
-	w.ledger = w.ledger.Observe(w.observation(&Gap{Offset: w.skew}))
+	w.observe(&Gap{Offset: w.skew})
 	return w
 }
 

@@ -12,11 +12,14 @@ type Component struct {
 	program   string
 }
 
+// DaemonContainer is the one that runs IMEX, in a [DomainDaemon]'s pod.
+const DaemonContainer = "compute-domain-daemon"
+
 // The components that the stages depend on.
 var (
 	DriverController = Component{Title: "DRA driver's controller", container: "compute-domain", program: "compute-domain-controller"}
 	KubeletPlugin    = Component{Title: "DRA driver's kubelet plugin", container: "compute-domains"}
-	DomainDaemon     = Component{Title: "compute-domain daemon", container: "compute-domain-daemon"}
+	DomainDaemon     = Component{Title: "compute-domain daemon", container: DaemonContainer}
 	FeatureDiscovery = Component{Title: "GPU feature discovery", program: "gpu-feature-discovery"}
 	FeatureWorker    = Component{Title: "node feature discovery", program: "nfd-worker"}
 	DriverManager    = Component{Title: "GPU driver", container: "k8s-driver-manager", program: "driver-manager"}

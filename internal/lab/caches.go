@@ -150,6 +150,8 @@ func (c *caches) nodesIn(domainUID string) []*corev1.Node {
 	return indexed[*corev1.Node](c.nodes, indexDomain, domainUID)
 }
 
+func (c *caches) pod(path string) *corev1.Pod { return lookUp[*corev1.Pod](c.pods, path) }
+
 func (c *caches) podsOn(node string) []*corev1.Pod {
 	return indexed[*corev1.Pod](c.pods, indexNode, node)
 }

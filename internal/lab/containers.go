@@ -29,6 +29,7 @@ type container struct {
 	running, ready bool
 	doomed         bool // it is about to crash
 	startedAt      metav1.Time
+	began          time.Time // on the lab's clock
 	restarts       int32
 	crashes        int
 	changeAt       time.Time // when it crashes, or may start again
@@ -127,6 +128,7 @@ func (h *host) startContainer(run *podRun) {
 	var id [32]byte
 	_, _ = rand.Read(id[:]) // Never fails.
 	run.id, run.running, run.startedAt = "containerd://"+hex.EncodeToString(id[:]), true, h.clock()
+	run.began = time.Now()
 	run.changeAt, run.program = time.Now().Add(crashAfter), program{}
 }
 

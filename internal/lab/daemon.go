@@ -59,6 +59,9 @@ func (h *host) wrongIndex(uid string) *int {
 	if h.fault.Entry == EntryOutside {
 		return new(-1)
 	}
+	if h.fault.Entry == EntryNewIndex {
+		return new(imexSlots - 1)
+	}
 	if h.fault.Entry != EntryPeersIndex {
 		return nil
 	}

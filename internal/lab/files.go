@@ -43,7 +43,7 @@ type Config struct {
 	Extra map[string]any
 }
 
-// Timeouts are the keys of [Config.Timeouts].
+// Timeouts are the keys that [Config.Timeouts] starts with. Every release knows them.
 var Timeouts = []string{"domain_forms", "reboot_confirmed", "node_registered", "clique_label_republished", "daemon_rescheduled", "domain_ready"}
 
 // Config covers the rack and its neighbours. Its timeouts leave room for a loaded machine.

@@ -47,7 +47,6 @@ type host struct {
 	offAt    time.Time
 	bootID   string
 	bootedAt time.Time // zero in the first boot, where nothing is delayed
-	address  string
 	nodeUID  types.UID
 	wroteRV  string // the version of the Node that our last write replaced
 	skew     time.Duration
@@ -63,7 +62,7 @@ func newHost(t *Tray) *host {
 	h := &host{
 		Tray: t, lease: newLease(t), timing: Timing{}.withDefaults(),
 		holds: map[Step]int{}, pods: map[types.UID]*podRun{},
-		machine: t.UUID, bootID: string(uuid.NewUUID()), address: t.lab.newIP(),
+		machine: t.UUID, bootID: string(uuid.NewUUID()),
 	}
 	if t.rack != nil {
 		h.armed, h.timing, h.skew = t.rack.spec.Fault, t.rack.spec.Timing.withDefaults(), t.rack.spec.ClockSkew

@@ -130,7 +130,8 @@ func (h *host) nodeStatus(old corev1.NodeStatus, ready corev1.NodeCondition) cor
 		KernelVersion: cmp.Or(h.fault.Kernel, kernel), OSImage: "Ubuntu 24.04.3 LTS", OperatingSystem: "linux",
 		Architecture: "arm64", ContainerRuntimeVersion: "containerd://2.1.4", KubeletVersion: "v" + controlplane.Version,
 	}
-	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.address}, {Type: corev1.NodeHostName, Address: h.Name}}
+	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}, {Type: corev1.NodeHostName, Address: h.Name}}
+	status.DaemonEndpoints.KubeletEndpoint.Port = h.lab.kubeletPort
 	status.Capacity = corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("144"), corev1.ResourceMemory: resource.MustParse("960Gi"), corev1.ResourcePods: resource.MustParse("250"),
 	}

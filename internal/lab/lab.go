@@ -59,13 +59,14 @@ type Options struct {
 
 // Lab is a running cluster.
 type Lab struct {
-	opts       Options
-	plane      *controlplane.Plane
-	cache      *caches
-	controller domainController
-	log        *slog.Logger
-	password   string
-	lastIP     atomic.Uint32
+	opts        Options
+	plane       *controlplane.Plane
+	cache       *caches
+	controller  domainController
+	log         *slog.Logger
+	password    string
+	lastIP      atomic.Uint32
+	kubeletPort int32
 
 	ctx     context.Context // ends when the lab stops
 	cancel  context.CancelFunc
@@ -106,7 +107,7 @@ func Start(ctx context.Context, opts Options) (_ *Lab, err error) {
 		return nil, err
 	}
 	l.onStop(l.plane.Stop)
-	if err := l.installAPIs(ctx); err != nil {
+	if err := errors.Join(l.serveKubelets(), l.installAPIs(ctx)); err != nil {
 		return nil, err
 	}
 	if opts.Inert {

@@ -24,7 +24,7 @@ func (h *host) podStatus(run *podRun) corev1.PodStatus {
 	if status.StartTime == nil {
 		status.StartTime = new(h.clock())
 	}
-	status.HostIP, status.HostIPs = h.address, []corev1.HostIP{{IP: h.address}}
+	status.HostIP, status.HostIPs = loopback, []corev1.HostIP{{IP: loopback}}
 	if run.ip != "" {
 		status.PodIP, status.PodIPs = run.ip, []corev1.PodIP{{IP: run.ip}}
 	}
@@ -90,6 +90,7 @@ func (h *host) report(ctx context.Context, run *podRun, status corev1.PodStatus)
 	if old.ResourceVersion == run.wroteRV || equality.Semantic.DeepEqual(status, old.Status) {
 		return nil
 	}
+	h.expose() // Whoever learns of the container can reach it.
 	updated := old.DeepCopy()
 	updated.Status = status
 	sent := time.Now()

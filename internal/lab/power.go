@@ -57,6 +57,7 @@ func (h *host) halt(how Step) {
 func (h *host) cutPower() {
 	h.lease.suspend()
 	h.power, h.offAt = off, time.Now()
+	h.expose()
 	h.truth.note(PowerLost, h.offAt)
 }
 

@@ -52,11 +52,25 @@ type Driver struct {
 	GPUs       bool       // GPUs are also published as DRA devices
 	Toolkit    bool       // the container toolkit runs on each tray; the plugin and feature discovery wait for it
 	Defect     Defect
+	PeerNames  PeerNames
+	// MixesVersions lets IMEX connect across versions of the GPU driver.
+	MixesVersions bool
 
 	Publisher   Publisher
 	FeatureFile bool // feature discovery writes a host file, not a NodeFeature
 	NoTimestamp bool
 }
+
+// PeerNames is how IMEX's list of nodes names them.
+type PeerNames int
+
+// The forms of a peer's name.
+const (
+	UsualNames  PeerNames = iota // addresses under driver 25.3, and compute-domain-daemon-0007 since
+	ShortNames                   // compute-domain-daemon-7, as in 25.8.0
+	HashedNames                  // with a hash of the domain in the middle
+	Addresses                    // the feature gate IMEXDaemonsWithDNSNames is off
+)
 
 // Publisher is who writes the clique label.
 type Publisher int
@@ -106,6 +120,7 @@ type Fault struct {
 	NoDaemonClique bool   // the daemon finds no fabric
 	DaemonIP       string // the daemon's pod has this address
 	Entry          EntryFault
+	IMEX           IMEXFault
 
 	Toolkit, Plugin, Discovery, Daemon, Workload ContainerFault
 	// SurvivorsOnly limits container faults to pods from before the reboot, so
@@ -148,4 +163,34 @@ const (
 	EntryStale      // it writes nothing, so the last boot's entry stays
 	EntryPeersIndex // it takes the index of a peer
 	EntryOutside    // its index is -1
+	EntryNewIndex   // it takes a free index other than its old one
+)
+
+// IMEXFault is what goes wrong behind a daemon that is Ready.
+type IMEXFault struct {
+	ConnectsAfter time.Duration // from its start
+	// Says is its word for each of its links, and Hears that of each peer for the link to it.
+	Says, Hears  string
+	ListsNoPeers bool // its own row has no cell but its own
+	// Flatters has it print every other row as connected, whatever those daemons say themselves.
+	Flatters           bool
+	CommandPortBlocked bool // its links work, and other daemons cannot ask it for its row
+	Control            ControlFault
+
+	NVLinksDown int    // of its first GPU
+	Fabric      string // the state of its first GPU, if that is not Completed
+	OddSMI      bool   // nvidia-smi prints an error in place of its tables
+}
+
+// ControlFault is how nvidia-imex-ctl fails.
+type ControlFault int
+
+// The faults of nvidia-imex-ctl.
+const (
+	Answers ControlFault = iota
+	Hangs
+	Exits255
+	PrintsText // and no JSON
+	Floods
+	SeesNobody // not even its own daemon, as under driver 25.3.1
 )

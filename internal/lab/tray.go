@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,7 +33,12 @@ type Tray struct {
 	stopped chan struct{}
 	twin    *Tray // the same machine under its second name; only the tray's own goroutine sets it
 
+	exposed atomic.Pointer[runtimeView]
+
 	mu        sync.Mutex
+	commands  [][]string
+	logs      Logs
+	links     map[string]string // by peer: what its daemon says, where a script has chosen that
 	pending   []func(*host)
 	listedBMC *redfish.BMC // the one that the inventory names
 }
@@ -75,6 +81,7 @@ func (t *Tray) run(ctx context.Context, h *host) {
 			}
 			h.due(time.Now().Add(retryAfter))
 		}
+		h.expose()
 		var timer <-chan time.Time
 		if !h.next.IsZero() {
 			timer = time.After(time.Until(h.next))

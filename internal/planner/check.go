@@ -32,12 +32,12 @@ func Inventory(ctx context.Context, s *site.Site, windows []string) []api.Plan {
 }
 
 // WarnOfWindows gives a check the warnings that concern the whole cluster:
-// remediators that no mark stops, and windows that have expired.
+// remediators that no mark stops, links that cannot be read, and windows that have expired.
 func WarnOfWindows(ctx context.Context, s *site.Site, check *api.Check) {
-	unprotected := func(w api.Warning) bool { return w.Code == api.WarnUnprotected }
+	general := func(w api.Warning) bool { return w.Code == api.WarnUnprotected || w.Code == api.WarnLinksUnproven }
 	for i, plan := range check.Nodes {
-		check.Warnings = seq.AppendNew(check.Warnings, seq.Filter(plan.Warnings, unprotected)...)
-		check.Nodes[i].Warnings = slices.DeleteFunc(plan.Warnings, unprotected)
+		check.Warnings = seq.AppendNew(check.Warnings, seq.Filter(plan.Warnings, general)...)
+		check.Nodes[i].Warnings = slices.DeleteFunc(plan.Warnings, general)
 	}
 	if !slices.ContainsFunc(check.Nodes, func(p api.Plan) bool { return p.Cluster.UID != "" }) {
 		return // the plans say why the cluster cannot be read

@@ -100,12 +100,16 @@ func (v view) specify(intent step.Intent) gate.Spec {
 	}
 	if !intent.RebootOnly {
 		subject.Test, subject.GPUDriver = judge.CurrentTest(), node.GPUDriver()
+		subject.Links = judge.LinkProof(v.config.Links)
 	}
 	if !kube.Placeholder(node.SystemUUID) {
 		subject.SystemUUID = node.SystemUUID
 	}
 	if exists && !intent.RebootOnly {
 		subject.Driver, _ = judge.ReadInstall(v.Survey, node) // a guard says what is wrong with it
+	}
+	if namespace := subject.Driver.DaemonNamespace(); namespace != "" && subject.ProvesLinks() && !v.mayExec(namespace) {
+		subject.LinksUnread = "rejoin may not run commands in the pods of the namespace " + namespace
 	}
 	// What has to come back: nothing, our probe, or the workload of an adopted domain.
 	switch {
@@ -151,7 +155,7 @@ func (v view) describe(spec gate.Spec) api.Plan {
 		},
 	}
 	if !spec.RebootOnly() {
-		plan.TestVersion, plan.Checks = subject.Test.Version, subject.Checks()
+		plan.TestVersion, plan.Checks, plan.Links = subject.Test.Version, subject.Checks(), string(subject.Links)
 	}
 	if spec.Exemption.Probe {
 		plan.Workload = "a probe in the namespace " + subject.Domain.Namespace + ", which claims an IMEX channel and no GPU"

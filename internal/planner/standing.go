@@ -23,7 +23,7 @@ import (
 // lookAtMachines is a view with only what a node's state depends on. With no
 // inventory, each clique is a rack.
 func lookAtMachines(ctx context.Context, s *site.Site, clusterUID string) (v view, err error) {
-	v.config, v.oldest, v.At, v.inventory = s.Config, s.Oldest(), time.Now(), new(inventory.Inventory)
+	v.config, v.demands, v.At, v.inventory = s.Config, s.Demands(), time.Now(), new(inventory.Inventory)
 	_, chosen := s.Config.Choice("inventory")
 	if _, absent := os.Stat(s.Config.Inventory); chosen || !errors.Is(absent, fs.ErrNotExist) {
 		if v.inventory, err = s.Inventory(); err != nil {
@@ -73,7 +73,7 @@ func (v view) states(request api.FleetRequest) (fleet.Report, error) {
 	if len(request.Nodes) == 0 {
 		names = seq.Filter(names, func(name string) bool { return !f.outside(name) })
 	}
-	report := fleet.NewReport(f.racks(slices.Concat(names, bystanders), v.config.TraysPerRack), v.known, v.At, v.oldest)
+	report := fleet.NewReport(f.racks(slices.Concat(names, bystanders), v.config.TraysPerRack), v.known, v.At, v.demands)
 	report.Cluster = v.identity
 	return report, err
 }
@@ -85,6 +85,6 @@ func Assess(ctx context.Context, s *site.Site, result api.CampaignResult, retrie
 	if err != nil {
 		return nil, err
 	}
-	v.oldest = time.Time{}
+	v.demands.Oldest = time.Time{}
 	return campaign.Assess(result.Racks, v.standing, retried), nil
 }

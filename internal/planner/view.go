@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -43,10 +42,11 @@ type view struct {
 	owners       []kube.Ref               // of an adopted workload's pod, upwards
 
 	histories map[string]fleet.History // of the nodes that a plan says are certified, or not
-	oldest    time.Time                // a pass from before is stale
+	demands   fleet.Demands
 
 	// These are asked only where a plan needs them.
 	mayNotMark func() []api.Finding
+	mayExec    func(namespace string) bool
 	identify   func(bmc.Machine) (api.BMC, []api.Finding)
 }
 
@@ -82,8 +82,13 @@ func lookAtAll(ctx context.Context, s *site.Site, clusterUID string, holder api.
 }
 
 func read(ctx context.Context, s *site.Site, in scope) (v view, err error) {
-	v.config, v.oldest, v.uuids = s.Config, s.Oldest(), map[string]int{}
+	v.config, v.demands, v.uuids = s.Config, s.Demands(), map[string]int{}
 	v.mayNotMark = sync.OnceValue(func() []api.Finding { return mayNotMark(ctx, s) })
+	var granted sync.Map
+	v.mayExec = func(namespace string) bool {
+		ask, _ := granted.LoadOrStore(namespace, sync.OnceValue(func() bool { return s.Cluster.MayExec(ctx, namespace) }))
+		return ask.(func() bool)()
+	}
 	v.identify = func(m bmc.Machine) (api.BMC, []api.Finding) {
 		_, proof, refusal := s.Identify(ctx, m)
 		return proof, refusal
@@ -139,7 +144,7 @@ func (v view) known(node string) (fleet.History, fleet.Machine) {
 
 func (v view) standing(node string) fleet.Standing {
 	history, machine := v.known(node)
-	return history.Standing(machine, v.oldest)
+	return history.Standing(machine, v.demands)
 }
 
 // certifiedBy is empty unless the node is certified and up.

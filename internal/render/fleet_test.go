@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -37,7 +36,7 @@ func rackInUse() certified.Report {
 			m.GPUDriver = "590.44.01"
 		}
 		return h, m
-	}, after(4*day).Time, time.Time{})
+	}, after(4*day).Time, certified.Demands{})
 	report.Cluster = api.Cluster{UID: "6f1c"}
 	return report
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/state"
 )
 
@@ -48,12 +49,13 @@ func (s *Site) HistoriesOf(ctx context.Context, clusterUID string, nodes ...stri
 	return all, nil
 }
 
-// Oldest is the time before which a pass is stale. It is zero if a pass lasts for ever.
-func (s *Site) Oldest() time.Time {
-	if s.Config.CertifiedFor == 0 {
-		return time.Time{}
+// Demands are what the site asks of a pass, now.
+func (s *Site) Demands() fleet.Demands {
+	d := fleet.Demands{Links: judge.LinkProof(s.Config.Links) == judge.LinksRequired}
+	if s.Config.CertifiedFor > 0 {
+		d.Oldest = time.Now().Add(-s.Config.CertifiedFor)
 	}
-	return time.Now().Add(-s.Config.CertifiedFor)
+	return d
 }
 
 // unrecorded finds, by node, the attempts of the first release, which kept them

@@ -151,6 +151,7 @@ func Timeouts(cfg *config.Config) api.Timeouts {
 		CliqueLabelRepublished: api.Duration(t.CliqueLabelRepublished),
 		DaemonRescheduled:      api.Duration(t.DaemonRescheduled),
 		DomainReady:            api.Duration(t.DomainReady),
+		PeersConnected:         api.Duration(t.PeersConnected),
 		Settle:                 api.Duration(cfg.Settle),
 		SlowAfter:              api.Duration(cfg.SlowAfter),
 	}

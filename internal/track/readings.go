@@ -13,7 +13,7 @@ import (
 
 // observe folds a view into the ledger, with whatever has to be asked for besides.
 func (t *Tracker) observe(ctx context.Context, was sight, view cluster.View) (next judge.Ledger, err error) {
-	o := judge.Observation{Snapshot: view.Snapshot, At: view.At}
+	o := judge.Observation{Snapshot: view.Snapshot, At: view.At, Answers: t.inquiry.answered()}
 	if was.blind != nil && view.At.Sub(was.ledger.SeenAt) > blink {
 		if o.Gap, err = t.gap(ctx, was.ledger, view); err != nil {
 			return next, err
@@ -31,7 +31,10 @@ func (t *Tracker) observe(ctx context.Context, was sight, view cluster.View) (ne
 		}
 		o.Controllers = slices.Concat(o.Controllers, owners)
 	}
-	if next = was.ledger.Observe(o); !next.Irrevocable(was.ledger) {
+	if next = was.ledger.Observe(o); next.Confirmed() && !next.Decided() {
+		t.inquiry.put(ctx, t.source, next.Questions(o))
+	}
+	if !next.Irrevocable(was.ledger) {
 		return next, nil
 	}
 	if err := t.verify(ctx, view, next.Rebooted()); err != nil || !next.Decided() || was.ledger.Decided() {

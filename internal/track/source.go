@@ -10,6 +10,7 @@ import (
 	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/imex"
 	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/site"
@@ -29,6 +30,7 @@ type source interface {
 	owners(context.Context, kube.Pod) ([]kube.Controller, error)
 	closing(ctx context.Context, withNodes bool) (judge.Closing, error)
 	task(ctx context.Context, node, path string) (bmc.Task, error)
+	Daemon(pod kube.Ref) imex.Exec
 	explain(error) []api.Finding
 }
 

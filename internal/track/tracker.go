@@ -31,9 +31,10 @@ const (
 // activities that wait on it, so Temporal's scheduling adds nothing to a
 // stage's time.
 type Tracker struct {
-	source source
-	spec   gate.Spec
-	over   chan struct{} // closed once the run is cleaning up
+	source  source
+	spec    gate.Spec
+	over    chan struct{} // closed once the run is cleaning up
+	inquiry *inquiry
 
 	mu      sync.Mutex
 	sight   sight
@@ -64,7 +65,7 @@ const (
 
 func newTracker(from source, spec gate.Spec) *Tracker {
 	return &Tracker{
-		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}),
+		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), inquiry: newInquiry(),
 		sight: sight{blind: errOpening, blindSince: time.Now()}, owners: map[string][]kube.Controller{},
 	}
 }
@@ -177,7 +178,7 @@ func (t *Tracker) idle() time.Duration {
 	t.mu.Lock()
 	l, blind := t.sight.ledger, t.sight.blind
 	t.mu.Unlock()
-	if blind != nil || l.RequestedAt.IsZero() {
+	if t.inquiry.busy() || blind != nil || l.RequestedAt.IsZero() {
 		return tick
 	}
 	if since, settling := l.HoldingSince(); settling {
@@ -199,6 +200,12 @@ func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 	begun := !origin.IsZero()
 	if was.ledger.RequestedAt.IsZero() {
 		next.ledger, next.domain = judge.Capture(t.spec.Subject, view.Snapshot, view.At)
+	}
+	if !begun && next.domain.Holds {
+		o := judge.Observation{Snapshot: view.Snapshot, At: view.At, Answers: t.inquiry.answered()}
+		if next.ledger, next.domain = next.ledger.Linked(o); !next.domain.Holds {
+			t.inquiry.put(ctx, t.source, next.ledger.Questions(o))
+		}
 	}
 	if begun {
 		var err error

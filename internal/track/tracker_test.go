@@ -16,6 +16,7 @@ import (
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/imex"
 	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/kube"
 )
@@ -104,6 +105,8 @@ func (f *fake) amend(_ context.Context, _ gate.Spec, change func(*gate.Reboot)) 
 	f.set(func() { change(&f.record) })
 	return nil
 }
+
+func (*fake) Daemon(kube.Ref) imex.Exec { return nil }
 
 func (*fake) explain(err error) []api.Finding {
 	return finding.One(api.ClusterUnreachable, "", "%v", err)

@@ -12,7 +12,7 @@ import (
 // Formed waits until the workload is really ready, by the rule that it will
 // have to meet again after the reboot. It returns a ledger that starts there.
 func (t *Tracker) Formed(ctx context.Context, deadline time.Time) (judge.Ledger, error) {
-	seen, err := t.await(ctx, deadline, func(s sight) bool { return s.domain.Holds || time.Now().After(deadline) })
+	seen, err := t.await(ctx, deadline, func(s sight) bool { return s.domain.Holds || s.domain.Final() || time.Now().After(deadline) })
 	if err == nil && !seen.domain.Holds {
 		err = finding.Stop(seen.domain.Blocks("no ready domain formed within " + t.spec.Subject.Timeouts.DomainForms.String()))
 	}

@@ -48,6 +48,21 @@ bmc:
 probe:
   namespace: rejoin
 
+driver:
+  # Where the DRA driver's controller and daemons run. If empty, `helm install` looks it up.
+  namespace: ""
+  # Where else the plugin and GPU feature discovery run. Likewise.
+  otherNamespaces: []
+
+# Lets the worker ask the IMEX daemons whether they are connected. That takes exec in the
+# driver's namespace, beside its privileged plugin, and so amounts to root on the GPU nodes.
+links:
+  enabled: false
+
+# Lets the worker keep the driver's logs when a tray fails.
+logs:
+  enabled: true
+
 # Without maintenance windows the worker cannot write to a Node.
 windows:
   enabled: true

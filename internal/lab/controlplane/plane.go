@@ -5,6 +5,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -97,6 +98,11 @@ func (p *Plane) RESTConfig() *rest.Config {
 	}
 }
 
+// Certificate is one for a server on loopback.
+func (p *Plane) Certificate() (tls.Certificate, error) {
+	return tls.X509KeyPair(p.credentials.cert, p.credentials.key)
+}
+
 // BinDir is the folder of the Kubernetes binaries. It has kubectl if the lab installed them.
 func (p *Plane) BinDir() string { return p.bin }
 
@@ -111,6 +117,7 @@ func (p *Plane) StartAPIServer(ctx context.Context) error {
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + p.path("tls.key"), "--service-account-signing-key-file=" + p.path("tls.key"),
 		"--runtime-config=resource.k8s.io/v1beta1=true,resource.k8s.io/v1beta2=true",
+		"--kubelet-preferred-address-types=InternalIP", // which is loopback; a node's name would go to DNS
 		"--allow-privileged", "--profiling=false",
 	}
 	if p.opts.APIOnly {

@@ -29,6 +29,7 @@ type Proxy struct {
 	hidden  Hidden
 	server  *http.Server
 	forward *httputil.ReverseProxy
+	upgrade *httputil.ReverseProxy // for exec, which HTTP/2 cannot carry
 
 	mu       sync.Mutex
 	cut      bool
@@ -45,11 +46,17 @@ func (p *Plane) NewProxy(hidden Hidden) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport, err := rest.TransportFor(rest.AnonymousClientConfig(p.RESTConfig()))
+	anonymous := rest.AnonymousClientConfig(p.RESTConfig())
+	transport, err := rest.TransportFor(anonymous)
 	if err != nil {
 		return nil, err
 	}
-	cert, err := tls.X509KeyPair(p.credentials.cert, p.credentials.key)
+	anonymous.NextProtos = []string{"http/1.1"}
+	upgrades, err := rest.TransportFor(anonymous)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := p.Certificate()
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +76,7 @@ func (p *Plane) NewProxy(hidden Hidden) (*Proxy, error) {
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(upstream) },
 		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ModifyResponse: x.modify,
 	}
+	x.upgrade = &httputil.ReverseProxy{Rewrite: x.forward.Rewrite, Transport: upgrades, ErrorLog: quiet}
 	x.server = &http.Server{
 		Handler: http.HandlerFunc(x.serve), ConnState: x.track, ErrorLog: quiet,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{cert}},
@@ -177,6 +185,8 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 	case expired:
 		writeExpired(w)
+	case r.Header.Get("Upgrade") != "":
+		x.upgrade.ServeHTTP(w, r)
 	case request.Verb == "watch":
 		x.watch(w, r)
 	default:

@@ -30,11 +30,12 @@ type Scenario struct {
 	AfterReset []Action
 	Holds      []lab.Step
 
-	SlowAfter time.Duration  // overrides the configuration's
-	Settings  map[string]any // further keys of the configuration
-	Brief     bool           // all four stages get a short timeout: one that lapses has the longest of them
-	OnTenant  bool           // the run adopts the tenant's domain
-	Needs     string         // what the test itself must do, beyond one run
+	SlowAfter  time.Duration  // overrides the configuration's
+	Settings   map[string]any // further keys of the configuration
+	Brief      bool           // all four stages get a short timeout: one that lapses has the longest of them
+	BriefLinks bool           // so do the links
+	OnTenant   bool           // the run adopts the tenant's domain
+	Needs      string         // what the test itself must do, beyond one run
 
 	Subtle bool // a simple check would get it wrong
 
@@ -56,7 +57,7 @@ type Outcome struct {
 
 // All returns the catalogue.
 func All() []Scenario {
-	return slices.Concat(recovery, subtle(traps), subtle(life), subtle(identity), intervention, helped, automatic, honest, refusal, replies, field)
+	return slices.Concat(recovery, subtle(traps), subtle(life), subtle(identity), subtle(links), intervention, helped, automatic, honest, refusal, replies, field)
 }
 
 // Named finds a scenario.
@@ -102,6 +103,9 @@ func (s Scenario) Config(r *lab.Rack) lab.Config {
 		for _, stage := range []string{node, label, daemon, domain} {
 			config.Timeouts[stage] = expiry
 		}
+	}
+	if s.BriefLinks {
+		config.Timeouts[peers] = expiry / 2
 	}
 	if s.Rack.Driver.NoTimestamp {
 		config.Timeouts[label] += discoveryPeriod

@@ -18,7 +18,7 @@ import (
 func Fleet(w io.Writer, f view.Fleet) error {
 	rows := [][]string{{
 		"node", "rack", "state", "why", "flags", "last_verdict", "last_reason", "last_at", "last_run", "recent",
-		"recovery_seconds", "kernel", "gpu_driver", "driver_image", "system_uuid",
+		"recovery_seconds", "kernel", "gpu_driver", "driver_image", "system_uuid", "links",
 	}}
 	for _, rack := range f.Racks {
 		for _, n := range rack.Nodes {
@@ -39,7 +39,7 @@ func row(n view.FleetNode) []string {
 	return []string{
 		n.Node.Node, n.Rack, string(n.State), strings.Join(n.Why, "; "), strings.Join(seq.Map(n.Flags, func(f fleet.Flag) string { return f.Name }), " "),
 		string(last.Verdict), string(last.Reason), at, last.RunID, strings.Join(seq.Map(n.Recent(), func(s view.State) string { return string(s) }), " "),
-		recovery, n.Kernel, n.GPUDriver, n.DriverImage, n.SystemUUID,
+		recovery, n.Kernel, n.GPUDriver, n.DriverImage, n.SystemUUID, n.Links(),
 	}
 }
 

@@ -56,6 +56,9 @@ func (r timedRun) Rows() []bar {
 		if c.Stage == 1 {
 			return bar{c, r.Between(0, c.ElapsedSeconds)}
 		}
+		if c.Stage == 0 { // the links, whose wait starts with the daemon
+			return bar{c, r.Between(r.Stages.DaemonRescheduled.ElapsedSeconds, c.ElapsedSeconds)}
+		}
 		return bar{c, r.Between(r.Stages.RebootConfirmed.ElapsedSeconds, c.ElapsedSeconds)}
 	})
 }
@@ -66,7 +69,7 @@ func (r timedRun) Segments() (bars []bar) {
 	byTime := func(a, b view.Check) int { return cmp.Compare(a.ElapsedSeconds, b.ElapsedSeconds) }
 	from := 0.0
 	for _, c := range slices.SortedStableFunc(slices.Values(r.Checks), byTime) {
-		if c.ElapsedSeconds > 0 {
+		if c.ElapsedSeconds > 0 && (c.Stage > 0 || c.State == view.Failed) {
 			bars, from = append(bars, bar{c, r.Between(from, c.ElapsedSeconds)}), c.ElapsedSeconds
 		}
 	}

@@ -121,7 +121,7 @@ func (s *suite) add(name string, seconds float64, state view.State, p problem) {
 		c.Output = cmp.Or(p.Detail, p.Message)
 	case view.Failed:
 		c.Failure, s.Failures = &p, s.Failures+1
-	case view.Skipped, view.Excluded, view.NotRun, view.NotReached, view.NotProved, view.Off:
+	case view.Skipped, view.Excluded, view.NotRun, view.NotReached, view.NotProved, view.Waived, view.Off:
 		c.Skipped, s.Skipped = &problem{Message: p.Message}, s.Skipped+1
 	default:
 		c.Error, s.Errors = &p, s.Errors+1

@@ -60,7 +60,7 @@ func steps(r view.Run) string {
 }
 
 func checks(r view.Run) (rows string) {
-	for _, c := range r.Untimed() {
+	for _, c := range r.Further() {
 		rows += fmt.Sprintf("\n| %s | %s |", marked(c.State, c.Name), Escape(c.Note()))
 	}
 	return view.Prefixed("| Further check | Evidence |\n|:--|:--|", rows)

@@ -9,12 +9,12 @@ import (
 // Fleet lays out what is certified, with a row for every node.
 func Fleet(f view.Fleet) (s term.Screen) {
 	s.Add(term.Columns(term.Headline(f.State, f.Headline), term.Bold.Of(view.Plural(f.Summary.Total(), "tray")+": "+view.Counted(f.Summary))), term.Plain.Of(f.Message()))
-	rows := [][]term.Line{term.Dim.Each("NODE", "RACK", "STATE", "LAST", "RECENT", "RECOVERY", "KERNEL", "GPU DRIVER", "DRA DRIVER", "WHY")}
+	rows := [][]term.Line{term.Dim.Each("NODE", "RACK", "STATE", "LAST", "RECENT", "RECOVERY", "LINKS", "KERNEL", "GPU DRIVER", "DRA DRIVER", "WHY")}
 	for _, rack := range f.Racks {
 		for _, n := range rack.Nodes {
 			rows = append(rows, []term.Line{
 				term.Plain.Of(n.Node.Node), term.Plain.Of(n.Rack), term.ToneOf(n.State).Of(string(n.State)), term.Plain.Of(n.Last()), recent(n), term.Plain.Of(n.Recovery()),
-				term.Dim.Of(n.Kernel), term.Dim.Of(n.GPUDriver), term.Dim.Of(view.Tag(n.DriverImage)), term.Plain.Of(n.Remarks()),
+				term.Plain.Of(n.Links()), term.Dim.Of(n.Kernel), term.Dim.Of(n.GPUDriver), term.Dim.Of(view.Tag(n.DriverImage)), term.Plain.Of(n.Remarks()),
 			})
 		}
 	}

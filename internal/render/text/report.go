@@ -39,12 +39,12 @@ func Report(r view.Run) (s term.Screen) {
 
 func checks(r view.Run) term.Screen {
 	rows := [][]term.Line{term.Dim.Each("  STAGE", "TIME", "TIMEOUT", "EVIDENCE")}
-	if len(r.Untimed()) > 0 {
+	if len(r.Further()) > 0 {
 		rows[0][0] = term.Dim.Of("  CHECK")
 	}
 	for _, c := range r.Checks {
 		elapsed := c.Time()
-		if c.Stage > 0 {
+		if c.Timed() {
 			elapsed = cmp.Or(elapsed, "-")
 		}
 		rows = append(rows, []term.Line{

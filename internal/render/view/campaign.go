@@ -91,7 +91,8 @@ func (c Campaign) Earlier() []Run { return seq.Map(c.EarlierAttempts, runOf) }
 // Versions groups the trays that passed by the software that they passed on.
 func (c Campaign) Versions() []Fact {
 	passed := seq.Filter(c.Nodes, func(r api.Report) bool { return r.Verdict == api.Pass })
-	return versions(passed, func(r api.Report) (string, fleet.Software) { return r.NodeID, fleet.SoftwareOf(r) })
+	return append(versions(passed, func(r api.Report) (string, fleet.Software) { return r.NodeID, fleet.SoftwareOf(r) }),
+		linksOfPasses(passed, func(r api.Report) (string, bool) { return r.NodeID, fleet.ProvesLinks(r) })...)
 }
 
 // Carried says which results are those of earlier runs, if any are.

@@ -54,7 +54,7 @@ func campaignFacts(c api.Campaign) []Fact {
 // Audit is what an auditor needs to check the verdict.
 func (r Run) Audit() []Fact {
 	e := r.Evidence
-	return known(
+	return slices.Concat(known(
 		Fact{"run", r.RunID},
 		Fact{"started by", Join(": ", r.StartedBy, r.Note)},
 		Fact{"test version", when(r.TestVersion > 0, strconv.Itoa(r.TestVersion))},
@@ -78,7 +78,7 @@ func (r Run) Audit() []Fact {
 		Fact{"after the reboot", when(e.VersionsAfter != api.Versions{}, Software(fleet.SoftwareOf(r.Report)))},
 		Fact{"settle", Limit(time.Duration(e.Timeouts.Settle).Seconds())},
 		Fact{"host contract", e.HostContract},
-	)
+	), gpus("GPUs before", e.GPUsBefore), gpus("GPUs after", e.GPUsAfter))
 }
 
 // Diagnosis is what d has to say beside its message.
@@ -135,5 +135,5 @@ func publisher(p api.Publisher) string { return when(p != api.UnknownPublisher, 
 func counted(names []string) string { return Prefixed(strconv.Itoa(len(names))+": ", Nodes(names)) }
 
 func timeouts(t api.Timeouts) string {
-	return Join(", ", seq.Map(api.AllStages(), func(s api.Stage) string { return Prefixed(string(s)+" ", Limit(t.Of(s).Seconds())) })...)
+	return Join(", ", seq.Map(append(api.AllStages(), api.PeersConnected), func(s api.Stage) string { return Prefixed(string(s)+" ", Limit(t.Of(s).Seconds())) })...)
 }

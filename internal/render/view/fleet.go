@@ -96,7 +96,8 @@ func (f Fleet) Next() string {
 // Versions groups the certified nodes by what they run.
 func (f Fleet) Versions() []Fact {
 	certified := seq.Filter(f.Nodes, func(n fleet.Node) bool { return n.State == fleet.Certified })
-	return versions(certified, func(n fleet.Node) (string, fleet.Software) { return n.Node, n.Software })
+	return append(versions(certified, func(n fleet.Node) (string, fleet.Software) { return n.Node, n.Software }),
+		linksOfPasses(certified, func(n fleet.Node) (string, bool) { return n.Node, FleetNode{Node: &n}.LastPass().LinksProved })...)
 }
 
 func versions[T any](items []T, of func(T) (node string, _ fleet.Software)) []Fact {
@@ -162,6 +163,12 @@ func (n FleetNode) Recovery() string {
 	return when(pass.Verdict != "", Measured(pass.ElapsedSeconds))
 }
 
+// Links says whether its last pass has proved them.
+func (n FleetNode) Links() string {
+	pass := n.LastPass()
+	return when(pass.Verdict != "", linksWord(pass.LinksProved))
+}
+
 // Remarks says why it is not certified, and what it is flagged for.
 func (n FleetNode) Remarks() string {
 	return Join("; ", slices.Concat(n.Why, seq.Map(n.Flags, func(f fleet.Flag) string { return f.Name + ": " + f.Message }))...)
@@ -177,7 +184,7 @@ type Entry struct {
 // History has each attempt, newest first, with what changed since the one before.
 func (n FleetNode) History() (all []Entry) {
 	for i, a := range n.Attempts {
-		facts := known(Fact{"seen", a.Message}, Fact{"run", a.RunID}, Fact{"started by", a.StartedBy}, Fact{"note", a.Note})
+		facts := known(Fact{"seen", a.Message}, Fact{"IMEX links", when(a.Verdict == api.Pass, linksWord(a.LinksProved))}, Fact{"run", a.RunID}, Fact{"started by", a.StartedBy}, Fact{"note", a.Note})
 		if i+1 < len(n.Attempts) {
 			facts = append(facts, listed("changed", n.Attempts[i+1].Changes(a))...)
 		} else {

@@ -30,14 +30,15 @@ func planFacts(p api.Plan) []Fact {
 		Fact{"workload", p.Workload},
 		Fact{"IMEX daemon", string(p.OwnershipMode)},
 		Fact{"label publisher", string(p.CliquePublisher)},
-		Fact{"must prove", proofs(p.Checks)},
+		Fact{"must prove", proofs(p)},
+		Fact{"IMEX links", plannedLinks(p)},
 	), listed("pods to restart", p.Pods), listed("marks on members", p.Marks), known(Fact{"timeouts", timeouts(p.Timeouts)}))
 }
 
 // proofs names what a pass will rest on.
-func proofs(checks []api.CheckResult) string {
-	beyond := seq.Filter(checks, func(c api.CheckResult) bool {
-		return c.Status != api.CheckOff && !slices.Contains(api.AllStages(), api.Stage(c.Name))
+func proofs(p api.Plan) string {
+	beyond := seq.Filter(p.Checks, func(c api.CheckResult) bool {
+		return !checkState(api.Report{Warnings: p.Warnings}, c).Is(Off, Waived) && !slices.Contains(api.AllStages(), api.Stage(c.Name))
 	})
 	return Prefixed("the five stages, ", strings.Join(seq.Map(beyond, func(c api.CheckResult) string { return c.Name }), ", "))
 }
@@ -89,6 +90,7 @@ func (p FleetPlan) Head() Head {
 		Fact{"workload", Prefixed("for each clique, ", tray.Workload)},
 		Fact{"IMEX daemon", string(tray.OwnershipMode)},
 		Fact{"label publisher", string(tray.CliquePublisher)},
+		Fact{"IMEX links", plannedLinks(tray)},
 	), listed("marks on members", tray.Marks), known(Fact{"timeouts", timeouts(p.Timeouts)}))}
 }
 
@@ -106,6 +108,7 @@ func OfCheck(c api.Check) Head {
 		Fact{"racks", counted(seq.Distinct(c.Nodes, func(p api.Plan) string { return p.Rack }))},
 		Fact{"IMEX daemon", Nodes(seq.Distinct(c.Nodes, func(p api.Plan) string { return string(p.OwnershipMode) }))},
 		Fact{"label publisher", Nodes(seq.Distinct(c.Nodes, func(p api.Plan) string { return publisher(p.CliquePublisher) }))},
+		Fact{"IMEX links", Join("; ", seq.Distinct(c.Nodes, plannedLinks)...)},
 	)}
 	if c.Success {
 		h.State, h.Headline = Passed, "READY"

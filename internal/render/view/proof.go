@@ -47,7 +47,7 @@ func flawOf(r api.Report, needsStages bool) string {
 		}
 	}
 	for _, c := range r.Checks {
-		if !checkState(c).Is(Passed, Off) {
+		if !checkState(r, c).Is(Passed, Off, Waived) {
 			return "the check " + c.Name + " did not pass"
 		}
 	}

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/fleet"
 )
 
 // Wording that several formats share.
 const (
 	Platform         = "kubernetes"
 	CertifiesNothing = "This is the reboot alone: the node's return was not watched or tested."
-	HowTimesCount    = "Times count from the reboot request; the last four timeouts, from the confirmed reboot."
+	HowTimesCount    = "Times count from the reboot request; a timeout, from the confirmed reboot, or for the links from the daemon's return."
 )
 
 // Run is the result of a run on one node. Its report is the one to print: a
@@ -22,7 +23,7 @@ type Run struct {
 	Checks []Check
 }
 
-// Check is one row of the test. Only a stage has a time and a timeout.
+// Check is one row of the test. Only the stages and the links have a time and a timeout.
 type Check struct {
 	api.StageResult
 	Name  string
@@ -40,7 +41,9 @@ func OfReport(r api.Report) Run {
 func runOf(r api.Report) Run {
 	run := Run{Report: r, Head: headOf("SDN20-02 · Node reboot and rejoin", r.NodeID, r.Verdict, r.Running())}
 	if !run.RebootOnly() {
-		run.Checks = checksOf(r)
+		if run.Checks = checksOf(r); run.State == Passed {
+			run.Meaning += " " + linkProof(fleet.ProvesLinks(r))
+		}
 		return run
 	}
 	run.Kind, run.Meaning = "Out-of-band reboot", CertifiesNothing
@@ -55,11 +58,14 @@ func (r Run) RebootOnly() bool { return r.Schema == api.RebootSchema }
 
 // Reached reports whether the run came far enough for its checks to tell anything.
 func (r Run) Reached() bool {
-	return slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.State.Is(NotReached, NotProved, Off, Excluded, NotRun) })
+	return slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.State.Is(NotReached, NotProved, Waived, Off, Excluded, NotRun) })
 }
 
-// Untimed lists the checks that are no stages.
-func (r Run) Untimed() []Check { return r.Checks[min(len(api.AllStages()), len(r.Checks)):] }
+// Further lists the checks that are no stages.
+func (r Run) Further() []Check { return r.Checks[min(len(api.AllStages()), len(r.Checks)):] }
+
+// Timed reports whether the check has a time and a timeout.
+func (c Check) Timed() bool { return c.Stage > 0 || c.TimeoutSeconds > 0 }
 
 // Time is how long the check took, or nothing if it was not timed.
 func (c Check) Time() string {
@@ -84,7 +90,8 @@ func checksOf(r api.Report) []Check {
 		checks = append(checks, Check{*r.Stages.Of(name), string(name), stageState(r, name), i + 1})
 	}
 	for _, listed := range r.Checks {
-		c := Check{StageResult: api.StageResult{Evidence: listed.Evidence}, Name: listed.Name, State: checkState(listed)}
+		c := Check{Name: listed.Name, State: checkState(r, listed)}
+		c.Evidence, c.ElapsedSeconds, c.TimeoutSeconds = listed.Evidence, listed.ElapsedSeconds, listed.TimeoutSeconds
 		if i := slices.Index(stages, api.Stage(c.Name)); i < 0 {
 			checks = append(checks, c)
 		} else if checks[i].State == Passed && c.State != Passed {
@@ -94,7 +101,7 @@ func checksOf(r api.Report) []Check {
 	return checks
 }
 
-func checkState(c api.CheckResult) State {
+func checkState(r api.Report, c api.CheckResult) State {
 	switch {
 	case c.Status == api.CheckPass:
 		return Passed
@@ -102,6 +109,8 @@ func checkState(c api.CheckResult) State {
 		return Failed
 	case c.Status == api.CheckOff:
 		return Off
+	case c.Status == api.CheckUnproven && c.Name == string(api.PeersConnected) && warns(r.Warnings, api.WarnLinksUnproven):
+		return Waived
 	case c.Status == api.CheckUnproven && c.Evidence == string(NotReached):
 		return NotReached
 	default:

@@ -42,12 +42,13 @@ const (
 	NotReached State = "not reached"
 	NotProved  State = "not proved"
 	Off        State = "off"
+	Waived     State = "unproven"  // links that could not be read, and that the site can do without
 	Undecided  State = "undecided" // a stage that was cut short, which says nothing of the platform
 )
 
 var marks = map[State]string{
 	Passed: "✓", Failed: "✗", Blocked: "#", Incomplete: "#", Skipped: "~", Errored: "!", Running: "▸",
-	Excluded: "-", Off: "-", NotRun: "·", NotReached: "·", NotProved: "?", Undecided: "?",
+	Excluded: "-", Off: "-", NotRun: "·", NotReached: "·", NotProved: "?", Waived: "?", Undecided: "?",
 	Certified: "✓", Stale: "~", HasFailed: "✗", NeverTested: "·",
 }
 

@@ -56,3 +56,22 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata: {{- toYaml $metadata | nindent 2 }}
 {{- end }}
+
+{{/* The value "driver", or else what the cluster shows. A component is known by its container. */}}
+{{- define "rejoin.driver" -}}
+{{- $driver := deepCopy .Values.driver }}
+{{- if not $driver.namespace }}
+{{- range $kind := list "Deployment" "DaemonSet" }}
+{{- range $owner := (lookup "apps/v1" $kind "" "").items }}
+{{- range $owner.spec.template.spec.containers }}
+{{- if and (eq $kind "Deployment") (eq .name "compute-domain") }}
+{{- $_ := set $driver "namespace" $owner.metadata.namespace }}
+{{- else if or (eq .name "compute-domains") (has "gpu-feature-discovery" (default list .command)) }}
+{{- $_ := set $driver "otherNamespaces" (append $driver.otherNamespaces $owner.metadata.namespace) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- toYaml $driver }}
+{{- end }}

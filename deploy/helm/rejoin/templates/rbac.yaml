@@ -47,3 +47,18 @@ rules:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
 {{- end }}
+{{- $driver := include "rejoin.driver" . | fromYaml }}
+{{- if .Values.links.enabled }}
+
+{{ include "rejoin.role" (list . "links" (required "links.enabled needs driver.namespace: the DRA driver's controller was not found" $driver.namespace)) }}
+rules:
+  - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
+{{- end }}
+{{- if .Values.logs.enabled }}
+{{- range append $driver.otherNamespaces $driver.namespace | compact | uniq }}
+
+{{ include "rejoin.role" (list $ "logs" .) }}
+rules:
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- end }}
+{{- end }}
