@@ -141,4 +141,6 @@ const (
 	WarnCleanUpFailed     WarningCode = "cleanup_failed"
 	WarnLinksUnproven     WarningCode = "links_unproven"
 	WarnNVLinkDown        WarningCode = "nvlink_down"
+	WarnFirmwareDiffers   WarningCode = "firmware_differs"
+	WarnSerialDiffers     WarningCode = "serial_differs"
 )

@@ -74,6 +74,7 @@ type BMC struct {
 	Insecure     bool
 	ResetType    string
 	Timeout      time.Duration // of one request
+	Evidence     bool          // read hardware, boot progress and logs
 }
 
 // Probe is the workload that a run creates.

@@ -61,7 +61,7 @@ func TestDefaults(t *testing.T) {
 		Namespace: "rejoin",
 		Temporal:  Temporal{Namespace: "default", TaskQueue: "rejoin", Listen: "127.0.0.1:0"},
 		UI:        UI{Listen: "127.0.0.1:8233"},
-		BMC:       BMC{Username: "admin", PasswordFile: cwd + "/bmc-password", ResetType: "ForceRestart", Timeout: m / 2},
+		BMC:       BMC{Username: "admin", PasswordFile: cwd + "/bmc-password", ResetType: "ForceRestart", Timeout: m / 2, Evidence: true},
 		Timeouts:  Timeouts{10 * m, 30 * m, 10 * m, 15 * m, 25 * m, 30 * m, 10 * m},
 		Links:     "auto",
 		Settle:    m / 2,

@@ -45,6 +45,7 @@ func (c *Config) settings() []setting {
 		{"bmc.insecure", "false", boolean(&c.BMC.Insecure)},
 		{"bmc.reset_type", "ForceRestart", oneOf(&c.BMC.ResetType, "ForceRestart", "GracefulRestart", "PowerCycle")},
 		{"bmc.timeout", "30s", timeout(&c.BMC.Timeout)},
+		{"bmc.evidence", "true", boolean(&c.BMC.Evidence)},
 		{"reboot_command", "", argv(&c.RebootCommand)},
 		{"reboot_command_timeout", "2m", timeout(&c.RebootCommandTimeout)},
 
