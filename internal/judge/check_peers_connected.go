@@ -42,7 +42,7 @@ func peersConnected() check {
 		},
 		follow:  (*Ledger).followLinks,
 		absorb:  (*Ledger).absorbLinks,
-		pending: Ledger.linksPending,
+		pending: func(l Ledger) bool { return l.linksPending() || l.gpusPending() },
 		decide:  Ledger.linksResult,
 	}
 }
@@ -70,19 +70,21 @@ func (s Subject) LinkWarnings() []api.Warning {
 }
 
 // Linked takes the reading from before the reboot into a ledger that [Capture]
-// has just opened. If the finding does not hold, the links are not fit for a test yet.
-func (l Ledger) Linked(o Observation) (Ledger, Finding) {
+// has just opened. If the finding does not hold, the links are not fit for a test
+// yet. It keeps soFar up to date, so that no silence excuses a link once read as broken.
+func (l Ledger) Linked(o Observation, soFar *LinkReading) (Ledger, Finding) {
 	if !l.Baseline.ProvesLinks() {
 		return l, met("")
 	}
-	all := l.sceneOf(o).ends(time.Time{})
-	l.Baseline.GPUs = all[0].answer.GPUs
+	s := l.sceneOf(o)
+	all := s.ends(time.Time{})
+	*soFar, l.Baseline.GPUs = soFar.with(all, s), all[0].answer.GPUs
 	switch {
 	case all.proved():
 		return l, met("")
-	case len(all.missing()) > 0:
-		return l, blameDaemon(unmet(api.DomainNotFormed, "%s", all.broken()), all)
-	case !all.exhausted() || slices.ContainsFunc(all, func(e end) bool { return !e.askable }):
+	case len(soFar.Missing) > 0:
+		return l, blameDaemon(unmet(api.DomainNotFormed, "%s", all.broken(soFar.Missing)), all)
+	case !all.exhausted(s.silence()) || slices.ContainsFunc(all, func(e end) bool { return !e.askable }):
 		return l, unmet(api.DomainNotFormed, "%s", all.unread())
 	case l.Baseline.Links == LinksRequired:
 		f := unmet(api.LinksUnproven, "%s", all.unread())
@@ -104,6 +106,8 @@ func blameDaemon(f Finding, all ends) Finding {
 // observation that it has just taken in. Mostly there are none.
 func (l Ledger) Questions(o Observation) []Question {
 	switch st := l.Stages[api.PeersConnected]; {
+	case l.gpusPending():
+		return l.sceneOf(o).ends(l.answersAfter(o.At))[:1].questions()
 	case !l.Baseline.ProvesLinks():
 		return nil
 	case l.RequestedAt.IsZero():
@@ -128,7 +132,7 @@ func (l Ledger) answersAfter(now time.Time) time.Time {
 }
 
 func (l Ledger) linksDeadline(now time.Time) time.Time {
-	deadline := latest(l.Stages[api.DaemonRescheduled].Since.At, l.Links.WatchedFrom).Add(l.Baseline.Timeouts.Of(api.PeersConnected))
+	deadline := latest(l.Stages[api.DaemonRescheduled].Since.At, l.Links.From).Add(l.Baseline.Timeouts.Of(api.PeersConnected))
 	if end, settled := l.settledBy(now); settled {
 		// A daemon that falls silent here may be on a dead node, which another check will tell.
 		return latest(deadline, end.Add(2*leaseLasts))
@@ -142,12 +146,14 @@ func (l *Ledger) followLinks(s scene, o Observation) {
 	case st.closed():
 		return
 	case l.Baseline.excusesLinks():
-		st = Standing{Finding: waived(l.Baseline.LinksUnread)}
+		if st = (Standing{Finding: waived(l.Baseline.LinksUnread)}); l.gpusPending() {
+			l.GPUs = s.ends(l.answersAfter(s.at))[0].answer.GPUs
+		}
 	case !l.Stages[api.DaemonRescheduled].Holds:
 		st.Finding, l.Links = Finding{}, LinkReading{}
 	default:
-		if o.Gap != nil && len(l.Links.Missing) == 0 {
-			l.Links.WatchedFrom = o.At
+		if o.Gap != nil && !l.Links.Asked {
+			l.Links.From = o.At
 		}
 		st = l.judgeLinks(st, s)
 	}
@@ -157,13 +163,15 @@ func (l *Ledger) followLinks(s scene, o Observation) {
 // judgeLinks lets proved links stand until a daemon says otherwise: silence is
 // no evidence. What a pass rests on is the reading after the settling.
 func (l *Ledger) judgeLinks(st Standing, s scene) Standing {
-	all, deadline := s.ends(l.answersAfter(s.at)), l.linksDeadline(s.at)
+	all := s.ends(l.answersAfter(s.at))
+	l.Links = l.Links.with(all, s)
+	deadline := l.linksDeadline(s.at)
 	_, askedAt := all.askedBetween()
-	overdue := s.at.After(deadline) && all.exhausted()
+	overdue := s.at.After(deadline) && all.exhausted(s.silence())
 	if gpus := all[0].answer.GPUs; len(gpus.GPUs) > 0 || gpus.Unread != "" && len(l.GPUs.GPUs) == 0 {
 		l.GPUs = gpus
 	}
-	switch l.Links = l.Links.with(all, s.Members); {
+	switch {
 	case len(all.missing()) > 0:
 		if st.Holds {
 			st.Regressions++
@@ -194,7 +202,7 @@ func peersInWords(all ends) string {
 
 // linksBroken names the GPU driver, if the cluster shows that it differs.
 func (s scene) linksBroken(all ends) Finding {
-	f := blameDaemon(unmet(api.PeersNotConnected, "%s", all.broken()), all)
+	f := blameDaemon(unmet(api.PeersNotConnected, "%s", all.broken(all.missing())), all)
 	published, _ := s.newDriver()
 	if own := cmp.Or(published, s.node.GPUDriver()); own != "" {
 		if other, differs := onAnotherDriver(s.peerDrivers(), own); differs {
@@ -216,6 +224,12 @@ func (l Ledger) linksProved() bool { return !l.Links.ProvedAt.IsZero() }
 func (l Ledger) linksPending() bool {
 	end, settled := l.settledBy(l.SeenAt)
 	return l.Baseline.ProvesLinks() && settled && l.Links.ProvedAt.Before(end)
+}
+
+// gpusPending is true where the daemon told of its GPUs before the reboot, though not of its links.
+func (l Ledger) gpusPending() bool {
+	_, settled := l.settledBy(l.SeenAt)
+	return settled && l.Baseline.excusesLinks() && len(l.Baseline.GPUs.GPUs) > 0 && len(l.GPUs.GPUs) == 0 && l.GPUs.Unread == ""
 }
 
 func (l Ledger) linksResult(api.Reset) result {

@@ -20,13 +20,14 @@ type imex struct {
 	quirks  map[string]func(*Answer)
 	mixes   bool
 	gpus    api.GPUs
+	before  LinkReading
 }
 
 func (w *world) answer(questions []Question) (asked bool) {
 	for _, q := range questions {
-		a := Answer{Question: q, AskedAt: w.now, Tries: 1, GPUs: w.gpus}
+		a := Answer{Question: q, AskedAt: w.now, Tries: 1, FirstAskedAt: w.now, GPUs: w.gpus}
 		if last := w.answers[q.Node]; last.Question == q {
-			a.Tries += last.Tries
+			a.Tries, a.FirstAskedAt = last.Tries+1, last.FirstAskedAt
 		}
 		word := api.LinkConnected
 		runs := w.node().GPUDriver()
@@ -57,9 +58,11 @@ func (w *world) answer(questions []Question) (asked bool) {
 
 // linked takes the reading before the reboot, with as many tries as it needs.
 func (w *world) linked() (l Ledger, f Finding) {
-	for range tries + 1 {
-		if l, f = w.ledger.Linked(w.observation(nil)); !f.Holds && !f.Final() {
+	defer func(began time.Time) { w.now = began }(w.now)
+	for range 4 {
+		if l, f = w.ledger.Linked(w.observation(nil), &w.before); !f.Holds && !f.Final() {
 			w.answer(l.Questions(w.observation(nil)))
+			w.now = w.now.Add(5 * time.Second)
 		}
 	}
 	return l, f
@@ -115,6 +118,7 @@ func TestPassNeedsBothEndsOfEveryLink(t *testing.T) {
 		"silent for a moment":      {events: recoversThen(silent(target), minutes(1), mended), want: pass},
 		"a slow workload":          {events: append(recovers(workload), minutes(20), starts(workload)), want: pass},
 		"a slow entry":             {events: append(recovers("entry"), minutes(20), updatesEntry), want: pass},
+		"a peer restarts late":     {events: append(recovers(workload), minutes(20), together(lost, func(w *world) { w.peersDaemon().Containers[0].ID = "new" }), minutes(1), mended, starts(workload)), want: pass},
 		"off":                      {setup: links(LinksOff), events: amid(lost), want: pass},
 		"a run from before it":     {setup: together(listing(Test{Version: 2}), links("")), events: amid(lost), want: pass},
 		"two drivers that connect": {events: amid(runsDriver(otherDriver), func(w *world) { w.mixes = true }), want: pass},
@@ -158,6 +162,12 @@ func TestLinksThatNobodyWatched(t *testing.T) {
 	assert.Equal(t, pass, gist(missing().miss(mended, after(time.Minute)).verdict()))
 	assert.Equal(t, unreadable, gist(missing().miss(mended, after(time.Hour)).verdict()), "they may have come too late")
 	assert.Equal(t, notConnected, gist(missing().miss(after(time.Hour)).verdict()))
+
+	w := rebooting(t).play(amid(silent(peer))...)
+	for range 4 {
+		w.miss(after(5 * time.Minute)).play(after(time.Minute))
+	}
+	assert.True(t, w.ledger.Decided(), "each gap has started the timeout anew")
 }
 
 func TestReadingBeforeTheReboot(t *testing.T) {
@@ -171,6 +181,13 @@ func TestReadingBeforeTheReboot(t *testing.T) {
 	broken := before(saying(peer, "RECOVERING"), silent(target))
 	assert.Equal(t, api.DomainNotFormed, broken.Blocks("").Reason)
 	assert.False(t, broken.Holds || broken.Final(), "they may yet connect")
+	thenSilent := func(w *world) {
+		w.ledger, _ = Capture(w.subject, w.Snapshot, w.now)
+		w.linked()
+		silent(peer)(w)
+		w.now = w.now.Add(time.Minute)
+	}
+	assert.False(t, before(saying(peer, "RECOVERING"), thenSilent).Holds, "silence excuses a broken link")
 	unread := before(links(LinksRequired), silent(peer))
 	assert.Equal(t, api.LinksUnproven, unread.Blocks("").Reason)
 	assert.True(t, unread.Final())
@@ -195,6 +212,8 @@ func TestGPUOrNVLinkThatWentDownIsAWarning(t *testing.T) {
 		assert.Equal(t, pass, gist(got))
 		assert.Equal(t, []string{want}, warned(got, api.WarnNVLinkDown))
 	}
+	unread := rebooting(t, silent(peer), func(w *world) { w.gpus = gpu("", 18) }).play(amid(func(w *world) { w.gpus = gpu("", 0) })...)
+	assert.Len(t, warned(unread.verdict(), api.WarnNVLinkDown), 1, "where the links cannot be read")
 	for _, after := range []api.GPUs{gpu("", 17, 3), gpu("", 18), {Unread: "?"}, {GPUs: []api.GPU{{UUID: "GPU-1", FabricState: "Completed", FabricStatus: "Success"}}}} {
 		assert.Empty(t, nvlinksLost(gpu("", 17, 3), after))
 	}

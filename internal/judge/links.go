@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,12 +35,16 @@ type Answer struct {
 	// Failure says why there is no table. Refused is true if asking again would not help.
 	Failure string
 	Refused bool
-	// Tries counts the times that the question has been put.
-	Tries int
+	// The question has been put Tries times, the first at FirstAskedAt.
+	Tries        int
+	FirstAskedAt time.Time
 }
 
-// tries is how often a daemon is asked before its silence counts.
-const tries = 3
+// silence is for how long a daemon is asked before it counts as one that will not tell.
+func (s Subject) silence() time.Duration {
+	t := s.Timeouts
+	return min(10*time.Second, time.Duration(min(t.PeersConnected, cmp.Or(t.DomainForms, t.PeersConnected)))/4)
+}
 
 // An end is a member's daemon, as one end of some links, with what it has said.
 type end struct {
@@ -54,9 +59,6 @@ type end struct {
 }
 
 func (e end) proved() bool { return e.unread == "" && len(e.missing) == 0 }
-
-// mute reports whether it has been asked often enough, and has told nothing.
-func (e end) mute() bool { return e.unread != "" && (e.answer.Tries >= tries || e.answer.Refused) }
 
 // ends are the target's daemon and then its peers'. Links between two peers are not the target's doing.
 type ends []end
@@ -150,8 +152,10 @@ func (all ends) proved() bool {
 }
 
 // exhausted reports whether every daemon that can be asked has told, or will not.
-func (all ends) exhausted() bool {
-	return !slices.ContainsFunc(all, func(e end) bool { return e.askable && e.unread != "" && !e.mute() })
+func (all ends) exhausted(silence time.Duration) bool {
+	return !slices.ContainsFunc(all, func(e end) bool {
+		return e.askable && e.unread != "" && !e.answer.Refused && e.answer.AskedAt.Sub(e.answer.FirstAskedAt) < silence
+	})
 }
 
 func (all ends) missing() (links []api.Link) {
@@ -168,8 +172,7 @@ func (all ends) askedBetween() (first, last time.Time) {
 }
 
 // broken names the links that are missing, and the versions if they differ.
-func (all ends) broken() string {
-	missing := all.missing()
+func (all ends) broken(missing []api.Link) string {
 	text := fmt.Sprintf("%d of the %d IMEX links of %s are not connected: %s", len(missing), 2*(len(all)-1), all[0].Node, phrase.List(seq.Map(missing, func(l api.Link) string {
 		if l.Status == "" {
 			return l.From + " lists no link to " + l.To
@@ -211,18 +214,24 @@ type LinkReading struct {
 	// in the setting that there is now.
 	ProvedAt time.Time   `json:"proved_at,omitzero"`
 	Setting  Fingerprint `json:"setting,omitempty"`
-	// WatchedFrom is the end of a gap before which none was missing. Links leave
-	// no timestamp, so their timeout then counts from there.
-	WatchedFrom time.Time `json:"watched_from,omitzero"`
+	// From is when their timeout began to count, if that was later than the
+	// daemon's return: at the end of a gap before anybody was Asked, since links
+	// leave no timestamp, or when the setting of proved links changed.
+	From  time.Time `json:"from,omitzero"`
+	Asked bool      `json:"asked,omitempty"`
 }
 
 // with keeps the earlier word of a daemon that has no newer one.
-func (r LinkReading) with(all ends, members []string) LinkReading {
+func (r LinkReading) with(all ends, s scene) LinkReading {
+	r.Asked = r.Asked || slices.ContainsFunc(all, func(e end) bool { return e.answer.Tries > 0 })
 	for _, e := range seq.Filter(all, func(e end) bool { return e.unread == "" }) {
-		r.Told = seq.AppendNew(r.Told, slices.Index(members, e.Node))
+		r.Told = seq.AppendNew(r.Told, slices.Index(s.Members, e.Node))
 		r.Missing = append(seq.Filter(r.Missing, func(l api.Link) bool { return l.From != e.Node }), e.missing...)
 	}
 	if now := fingerprint(seq.Map(all, func(e end) string { return fmt.Sprint(e.Setting) })...); now != r.Setting || len(r.Missing) > 0 {
+		if now != r.Setting && !r.ProvedAt.IsZero() {
+			r.From = s.at
+		}
 		r.Setting, r.ProvedAt = now, time.Time{}
 	}
 	if all.proved() {

@@ -63,7 +63,9 @@ func (q *inquiry) put(ctx context.Context, from source, questions []judge.Questi
 		q.due[question.Node] = time.Time{}
 		go func() {
 			answer := ask(ctx, from.Daemon(question.Pod), question)
-			answer.Tries = tries
+			if answer.Tries, answer.FirstAskedAt = tries, answer.AskedAt; tries > 1 {
+				answer.FirstAskedAt = last.FirstAskedAt
+			}
 			q.mu.Lock()
 			defer q.mu.Unlock()
 			if q.due[question.Node] = time.Now().Add(min(firstPause<<min(tries-1, 8), longestPause)); ctx.Err() == nil {

@@ -44,8 +44,9 @@ type Tracker struct {
 	origin, opened time.Time
 
 	// Only the watching goroutine uses these.
-	testified judge.Fingerprint            // the testimony that the reboot record is known to hold
-	owners    map[string][]kube.Controller // by the UID of their pod
+	testified   judge.Fingerprint            // the testimony that the reboot record is known to hold
+	owners      map[string][]kube.Controller // by the UID of their pod
+	linksBefore judge.LinkReading
 }
 
 // A sight is what a tracker knows at one moment.
@@ -203,7 +204,7 @@ func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 	}
 	if !begun && next.domain.Holds {
 		o := judge.Observation{Snapshot: view.Snapshot, At: view.At, Answers: t.inquiry.answered()}
-		if next.ledger, next.domain = next.ledger.Linked(o); !next.domain.Holds {
+		if next.ledger, next.domain = next.ledger.Linked(o, &t.linksBefore); !next.domain.Holds {
 			t.inquiry.put(ctx, t.source, next.ledger.Questions(o))
 		}
 	}
