@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
+	"github.com/rejoin/rejoin/internal/evidence"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/site"
 	"github.com/rejoin/rejoin/internal/step"
@@ -32,13 +33,14 @@ func At(s *site.Site) *Site { return &Site{s} }
 
 // steps has a method for each activity.
 type steps struct {
-	site     *site.Site
-	trackers *track.Trackers
+	site      *site.Site
+	trackers  *track.Trackers
+	recorders *evidence.Recorders
 }
 
 // Register adds every activity to a worker. Their watches end with ctx.
 func (s *Site) Register(ctx context.Context, r worker.ActivityRegistry) {
-	a := steps{s.site, track.New(ctx, s.site)}
+	a := steps{s.site, track.New(ctx, s.site), evidence.New(s.site)}
 	a.registerNode(r)
 	a.registerCampaign(r)
 	a.registerWindow(r)

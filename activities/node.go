@@ -40,6 +40,7 @@ func (a steps) registerNode(r worker.ActivityRegistry) {
 	serve(r, step.AwaitDaemon, a.awaitStage(api.DaemonRescheduled))
 	serve(r, step.AwaitDomain, a.awaitStage(api.DomainReady))
 	serve(r, step.Settle, a.await(judge.Ledger.Decided))
+	serve(r, step.CollectEvidence, a.collectEvidence)
 	serve(r, step.CleanUp, a.cleanUp)
 	serve(r, step.SaveReport, a.saveReport)
 }
@@ -96,11 +97,27 @@ func (a steps) captureBootID(ctx context.Context, in step.Forming) (judge.Ledger
 	t, release := a.trackers.Use(runID(ctx), in.Spec, nil)
 	defer release()
 	go a.site.Listen(ctx, in.Spec.Subject.Members)
+	if err := t.AwaitWhole(ctx, in.Deadline); err != nil {
+		return judge.Ledger{}, err
+	}
+	// The links are read meanwhile. The baseline comes last, so that it is fresh.
+	a.recorders.Of(workflowID(ctx), in.Spec).Before(ctx)
 	return t.Capture(ctx, in.Deadline)
 }
 
+func workflowID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.ID }
+
+func (a steps) collectEvidence(ctx context.Context, e step.Ending) (step.Collected, error) {
+	return a.recorders.Of(workflowID(ctx), e.Spec).Collect(ctx, e), ctx.Err()
+}
+
 func (a steps) resume(ctx context.Context, w step.Watch) (_ *track.Tracker, release func()) {
-	return a.trackers.Use(runID(ctx), gate.Spec{Holder: w.Holder, ClusterUID: w.ClusterUID, Subject: w.Ledger.Baseline.Subject}, &w.Ledger)
+	spec, id := gate.Spec{Holder: w.Holder, ClusterUID: w.ClusterUID, Subject: w.Ledger.Baseline.Subject}, workflowID(ctx)
+	t, release := a.trackers.Use(runID(ctx), spec, &w.Ledger)
+	if !w.Ledger.RequestedAt.IsZero() { // so the request has had its answer
+		t.Beside(func(ctx context.Context) { a.recorders.Of(id, spec).Follow(ctx, t) })
+	}
+	return t, release
 }
 
 func (a steps) watchForIntervention(ctx context.Context, w step.Watch) (judge.Ledger, error) {
@@ -126,7 +143,7 @@ func (a steps) await(done func(judge.Ledger) bool) wait {
 
 func (a steps) reboot(ctx context.Context, order step.Order) (step.Receipt, error) {
 	request := reboot.Request{
-		Order: order, Site: a.site, WorkflowID: activity.GetInfo(ctx).WorkflowExecution.ID, RunID: runID(ctx),
+		Order: order, Site: a.site, WorkflowID: workflowID(ctx), RunID: runID(ctx),
 		Sent: func(outcome bmc.Outcome) {
 			activity.GetMetricsHandler(ctx).WithTags(map[string]string{"outcome": string(outcome)}).Counter("rejoin_resets_total").Inc(1)
 		},

@@ -21,6 +21,7 @@ import (
 	"github.com/rejoin/rejoin/internal/state"
 	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/internal/track"
+	"github.com/rejoin/rejoin/internal/evidence"
 )
 
 // This file keeps the names of an earlier release working. Nothing in rejoin
@@ -126,7 +127,7 @@ type Activities struct{ s steps }
 
 // Deprecated: use [Site.Register].
 func New(ctx context.Context, s *Site) *Activities {
-	return &Activities{steps{s.site, track.New(ctx, s.site)}}
+	return &Activities{steps{s.site, track.New(ctx, s.site), evidence.New(s.site)}}
 }
 
 func (a *Activities) Preflight(ctx context.Context, in Intent) (Brief, error) {

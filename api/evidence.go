@@ -29,6 +29,13 @@ type Evidence struct {
 	// GPUsBefore and GPUsAfter are what nvidia-smi said in the node's daemon.
 	GPUsBefore GPUs `json:"gpus_before,omitzero"`
 	GPUsAfter  GPUs `json:"gpus_after,omitzero"`
+	// Hardware and Boot are the BMC's word. They decide nothing.
+	Hardware Hardware `json:"hardware,omitzero"`
+	Boot     Boot     `json:"boot,omitzero"`
+	// Kept names the logs and objects that a worker has kept for `rejoin bundle`,
+	// and KeptOn that worker's host.
+	Kept   string `json:"kept,omitempty"`
+	KeptOn string `json:"kept_on,omitempty"`
 }
 
 // Cluster names the cluster that a run is bound to.

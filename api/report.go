@@ -149,6 +149,8 @@ type Diagnosis struct {
 	LastState string   `json:"last_state"`
 	Events    []string `json:"events"`
 	Command   string   `json:"command"` // where to look next
+	// Log has the last lines that matter, of the component's own.
+	Log []string `json:"log,omitempty"`
 }
 
 // Step is one step of a run, for following it live. The five stages are steps

@@ -18,7 +18,7 @@ func CertifyNode(ctx workflow.Context, request api.NodeRequest) (api.Report, err
 		phase{"preflight", t.preflight},
 		phase{"drain_check", t.checkDrained},
 		phase{windowStep, t.openWindow},
-		phase{"workload", t.startWorkload},
+		phase{workloadStep, t.startWorkload},
 		phase{"capture_boot_id", t.captureBootID},
 		phase{"reboot", t.reboot},
 		phase{string(api.RebootConfirmed), t.confirmReboot},

@@ -21,10 +21,11 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 		stopped = ctx.Err() // a cancelled step whose worker dies ends as a failure
 	}
 	decidedAt := workflow.Now(ctx)
+	collected := t.collect(ctx, t.verdict(stopped, nil))
 	recorded := t.cleanUp(ctx)
 	ctx = lasting(ctx)
 
-	report := t.verdict(stopped, recorded)
+	report := withEvidence(t.verdict(stopped, recorded), collected)
 	report.FinishedAt = api.At(workflow.Now(ctx))
 	report.Steps = t.steps(report, decidedAt)
 	t.final = &report

@@ -20,6 +20,7 @@ type phase struct {
 const (
 	windowStep   = "window"   // shown only where there is something to mark
 	recoveryStep = "recovery" // shown as its four stages
+	workloadStep = "workload"
 	settleStep   = "settle"
 	cleanUpStep  = "clean_up"
 )
@@ -131,7 +132,7 @@ func (t *trial) linksStep(report api.Report, endedAt time.Time) []api.Step {
 func (t *trial) detailed(s api.Step) api.Step {
 	timeouts, evidence := t.Plan.Timeouts, t.report.Evidence
 	switch s.Name {
-	case "workload":
+	case workloadStep:
 		s.TimeoutSeconds = time.Duration(timeouts.DomainForms).Seconds()
 	case "reboot":
 		s.Detail = strings.TrimSpace(evidence.BMC.ResetType + " " + string(evidence.Reset.Outcome))

@@ -148,14 +148,22 @@ func (d *Driver) Identify(ctx context.Context, m Machine) (*System, error) {
 }
 
 // PowerState reads the power state of m's system, to explain a node that did
-// not come back. It neither retries nor waits for its turn at the BMC. With a
+// not come back. It neither retries nor waits for another login. With a
 // reboot command there is nothing to ask, and it returns "".
 func (d *Driver) PowerState(ctx context.Context, m Machine) (string, error) {
 	if d.byCommand() {
 		return "", nil
 	}
+	c, err := d.newClient(m, noWait)
+	if err != nil {
+		return "", err
+	}
+	if err := c.login.bmc.turn.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer c.login.bmc.turn.Release(1)
 	var state string
-	err := d.read(ctx, m, noWait, func(c *client) error {
+	err = d.read(ctx, m, noWait, func(c *client) error {
 		chosen, err := c.choose(m)
 		state = oneLine(chosen.PowerState)
 		return err

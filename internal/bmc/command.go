@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/redact"
 )
 
 const (
@@ -105,9 +106,9 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) text(s secrets) string {
+func (t *tail) text(s redact.Secrets) string {
 	from := max(0, len(t.kept)-maxOutputBytes)
-	text := s.redact(string(t.kept), from)
+	text := s.From(string(t.kept), from)
 	if extra := max(0, len(text)-maxOutputBytes); from+extra > 0 {
 		text = "…" + text[extra:]
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/inventory"
+	"github.com/rejoin/rejoin/internal/redact"
 	"github.com/rejoin/rejoin/internal/textfile"
 )
 
@@ -60,7 +61,7 @@ func (c credential) id() credentialID { return sha256.Sum256([]byte(c.basic())) 
 
 // quote makes a BMC's text safe to print, even if it echoes our request.
 func (c credential) quote(text string) string {
-	return oneLine(secrets{certain: []string{c.basic(), c.password.Reveal()}}.redact(text, 0))
+	return oneLine(redact.Secrets{Certain: []string{c.basic(), c.password.Reveal()}}.Text(text))
 }
 
 func (c credential) fix() string {

@@ -54,7 +54,7 @@ func (c *client) readError(path string, err error) *Error {
 	case noAnswer:
 		return c.noAnswer(err)
 	case tooLarge:
-		return c.errorf(Unreachable, fixService, "answered GET %s with more than %d MiB", path, maxReplyBytes>>20)
+		return c.errorf(Unreachable, fixService, "answered GET %s with more than %d MiB", path, c.transport.limit>>20)
 	}
 	return c.errorf(Unreachable, fixService, "did not answer GET %s with Redfish JSON: %s", path, c.credential.quote(err.Error()))
 }

@@ -47,6 +47,9 @@ type bmcRecord struct {
 	first failedLogin // since it last worked; only the holder of inUse touches it
 	stop  failedLogin
 	poll  failedLogin // of a poll, which stops only polls
+	// inspection is likewise. Turn keeps polls and inspections to one request at a time.
+	inspection failedLogin
+	turn       *semaphore.Weighted
 }
 
 // The zero failedLogin is too old to matter.
@@ -74,7 +77,7 @@ func (ls *logins) at(host string, c credential, trusted, wait bool) *login {
 		ls.accounts[c.id()] = a
 	}
 	if a.bmcs[host] == nil {
-		a.bmcs[host] = &bmcRecord{inUse: semaphore.NewWeighted(1)}
+		a.bmcs[host] = &bmcRecord{inUse: semaphore.NewWeighted(1), turn: semaphore.NewWeighted(1)}
 	}
 	return &login{logins: ls, account: a, bmc: a.bmcs[host], trusted: trusted, wait: wait}
 }

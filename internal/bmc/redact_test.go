@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rejoin/rejoin/internal/redact"
 )
 
 func encoded(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
@@ -39,7 +41,7 @@ func TestWhatLooksLikeACredentialIsNotQuoted(t *testing.T) {
 		if want == "" {
 			want = text
 		}
-		assert.Equal(t, strings.ReplaceAll(want, "#", redacted), credential{}.quote(text))
+		assert.Equal(t, strings.ReplaceAll(want, "#", redact.Mark), credential{}.quote(text))
 	}
 }
 
@@ -72,7 +74,7 @@ func TestCommandsOutputHasNoneOfItsSecrets(t *testing.T) {
 			said := reply.Err.Message + reply.Detail
 			assert.NotContains(t, said, "zq7")
 			assert.NotContains(t, said, encoded("with "+secret))
-			assert.Contains(t, said, redacted)
+			assert.Contains(t, said, redact.Mark)
 			assert.Contains(t, said, "n1: no", "the cause and the node stay")
 		})
 	}

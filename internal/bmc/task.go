@@ -23,7 +23,7 @@ type Task struct {
 }
 
 // Task reads the task, or the task monitor, at [Reply.Task]: one request,
-// which waits for nobody. A task that is gone is over, and has not failed.
+// which waits for no login. A task that is gone is over, and has not failed.
 // Once the BMC has refused this login, Task returns that error and asks no
 // more; other calls go on. Its error is an [*Error], or that of ctx.
 func (d *Driver) Task(ctx context.Context, m Machine, path string) (Task, error) {
@@ -46,25 +46,12 @@ func (c *client) task(ctx context.Context, link string) (Task, error) {
 	if err := c.login.mayPoll(); err != nil {
 		return Task{}, err
 	}
-	// Not through gofish, which would read the service root first.
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.entry.BMC.String()+path, nil)
-	if err != nil {
-		return Task{}, c.readError(path, err)
-	}
-	req.Header.Set("Accept", "application/json")
-	req.Header.Set("Authorization", "Basic "+c.credential.basic())
 	c.http.Timeout = min(c.http.Timeout, pollTimeout)
-	resp, err := c.http.Do(req)
+	status, body, err := c.inTurn(ctx, path)
 	if err != nil {
-		return Task{}, c.noAnswer(err)
+		return Task{}, err
 	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return Task{}, c.readError(path, err)
-	}
-
-	task, status := decodeTask(body), resp.StatusCode
+	task := decodeTask(body)
 	switch refusal := common.ConstructError(status, body); {
 	case refusesLogin(status):
 		refused := c.loginError(refusal)
@@ -83,6 +70,30 @@ func (c *client) task(ctx context.Context, link string) (Task, error) {
 	default:
 		return Task{}, c.readError(path, refusal)
 	}
+}
+
+// inTurn makes one GET, once no other poll or inspection is at the BMC. It does
+// without gofish, which would read the service root first.
+func (c *client) inTurn(ctx context.Context, path string) (status int, body []byte, _ error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.entry.BMC.String()+path, nil)
+	if err != nil {
+		return 0, nil, c.readError(path, err)
+	}
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("Authorization", "Basic "+c.credential.basic())
+	if err := c.login.bmc.turn.Acquire(ctx, 1); err != nil {
+		return 0, nil, err
+	}
+	defer c.login.bmc.turn.Release(1)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return 0, nil, c.noAnswer(err)
+	}
+	defer resp.Body.Close()
+	if body, err = io.ReadAll(resp.Body); err != nil {
+		return 0, nil, c.readError(path, err)
+	}
+	return resp.StatusCode, body, nil
 }
 
 // rejections are the answers of a task monitor that can only be about the

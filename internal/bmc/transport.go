@@ -32,7 +32,7 @@ const (
 func (d *Driver) httpClient(e inventory.Entry) (*http.Client, *transport) {
 	var http1 http.Protocols
 	http1.SetHTTP1(true)
-	t := &transport{next: &http.Transport{
+	t := &transport{limit: maxReplyBytes, next: &http.Transport{
 		Proxy:                  nil, // HTTPS_PROXY would also apply to private addresses
 		Protocols:              &http1,
 		DisableKeepAlives:      true,
@@ -51,7 +51,8 @@ func (d *Driver) httpClient(e inventory.Entry) (*http.Client, *transport) {
 
 // transport bounds replies, which gofish reads whole. It repeats a read, and nothing else.
 type transport struct {
-	next *http.Transport
+	next  *http.Transport
+	limit int64 // of a reply's body
 	// held, while it is set, carries the request in place of a new connection.
 	held *line
 	// authorization goes on the request for the service root, which gofish
@@ -81,7 +82,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp.Body = http.MaxBytesReader(nil, resp.Body, maxReplyBytes)
+	resp.Body = http.MaxBytesReader(nil, resp.Body, t.limit)
 	if refusesLogin(resp.StatusCode) {
 		// gofish drops the status of a reply that is cut short, and a refused
 		// login must count whatever became of its body.

@@ -39,6 +39,7 @@ func Report(result api.CampaignResult, reports map[string]api.Report, earlier *a
 	if c.Reason = result.Halt.Reason; result.Running {
 		c.Reason = api.StillRunning
 	}
+	c.Warnings = append(c.Warnings, oddHardware(c.Nodes)...)
 	c.StageTimes, c.Outliers, c.Failures = StageTimes(c.Nodes), Outliers(c.Nodes), Failures(c.Nodes)
 	return c
 }

@@ -64,7 +64,8 @@ func AttemptOf(r api.Report) (Attempt, bool) {
 		a.Serial = e.BMC.Serial
 	}
 	if r.Verdict != api.Pass {
-		a.Message = phrase.ClipTo(r.Message, 200)
+		cause, _, _ := strings.Cut(r.Message, phrase.EvidenceLead)
+		a.Message = phrase.ClipTo(cause, 200)
 	}
 	return a, r.Schema == api.ReportSchema && !r.RebootRequestedAt.IsZero() && !r.Running()
 }

@@ -14,6 +14,12 @@ import (
 
 const statusReady = "Ready"
 
+// The components that a diagnosis can name, beside those of package kube.
+const (
+	PeersDaemon = "another member's daemon"
+	IMEX        = "IMEX"
+)
+
 // domainReady does not take the domain's word for it. Only a daemon updates
 // its own entry, so a dead one stays Ready for good.
 func domainReady() check {
@@ -61,7 +67,7 @@ func (s scene) peerDown() (kube.Node, bool) {
 
 // peerDaemons asks the other members' pods, since a daemon can die on a node that lives.
 func (s scene) peerDaemons(domain kube.Domain) Finding {
-	const component = "another member's daemon"
+	const component = PeersDaemon
 	if !s.seesAll() {
 		return met("")
 	}

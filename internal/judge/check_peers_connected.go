@@ -97,7 +97,7 @@ func (l Ledger) Linked(o Observation, soFar *LinkReading) (Ledger, Finding) {
 
 func blameDaemon(f Finding, all ends) Finding {
 	if pod := all.suspect().Pod; pod.Name != "" {
-		f.Component, f.Command = "IMEX", "kubectl logs "+pod.Name+" -n "+pod.Namespace
+		f.Component, f.Command = IMEX, "kubectl logs "+pod.Name+" -n "+pod.Namespace
 	}
 	return f
 }

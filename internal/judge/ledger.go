@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,8 @@ type Ledger struct {
 	RequestedAt time.Time `json:"requested_at,omitzero"` // of the reboot
 	SeenAt      time.Time `json:"seen_at"`               // of the last observation
 	Task        Task      `json:"task,omitzero"`
+	// Boot is the BMC's word, for showing alone.
+	Boot api.Boot `json:"boot,omitzero"`
 
 	CurrentBoot string        `json:"current_boot"`
 	WentDown    bool          `json:"went_down,omitempty"`
@@ -119,6 +122,7 @@ func (l Ledger) Absorb(other Ledger) Ledger {
 	if l.Task.Failure == "" && other.Task != (Task{}) {
 		l.Task = other.Task
 	}
+	l.Boot = cmp.Or(l.Boot, other.Boot)
 	l.Old = seq.AppendNew(l.Old, other.Old...)
 	if l.CurrentBoot == other.CurrentBoot {
 		l.Current = seq.AppendNew(l.Current, other.Current...)
@@ -174,7 +178,7 @@ func (l Ledger) Findings() Fingerprint {
 
 // Story changes whenever the explanation of a waiting stage does.
 func (l Ledger) Story() Fingerprint {
-	var parts []string
+	parts := []string{l.bootStory()}
 	for _, stage := range append(api.AllStages(), api.PeersConnected) {
 		if st := l.Stages[stage]; !st.Holds {
 			parts = append(append(parts, st.Evidence, st.LastState), st.Events...)

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,7 @@ func (l Ledger) Describe(r api.Report) api.Report {
 	}
 	r.Evidence.SystemUUID, r.Evidence.BootIDBefore, r.Evidence.DomainBefore = b.SystemUUID, b.BootID, b.DomainBefore
 	r.Evidence.Workload, r.Evidence.HostContract = b.Workload().String(), b.HostDigest
+	r.Evidence.Boot = cmp.Or(r.Evidence.Boot, l.Boot)
 	r.Evidence.Links, r.Evidence.GPUsBefore, r.Evidence.GPUsAfter = l.Links.all(b), b.GPUs, l.GPUs
 	if l.Rebooted() {
 		r.Evidence.BootIDAfter, r.Evidence.DomainAfter, r.Evidence.VersionsAfter = l.CurrentBoot, l.DomainAfter, l.Runs
@@ -68,6 +70,9 @@ func (l Ledger) diagnoses() (all []api.Diagnosis) {
 		// While a stage is missing, the other checks mostly wait for the same thing.
 		telling := slices.Contains(api.AllStages(), c.name) || l.Stages[c.name].closed() && c.voids || stagesHold
 		if st := l.Stages[c.name]; !st.Holds && l.reached(c.name) && telling {
+			if c.name == api.RebootConfirmed && !st.closed() {
+				st.LastState = cmp.Or(BootInWords(l.Boot, false), st.LastState)
+			}
 			all = append(all, api.Diagnosis{
 				Stage: c.name, Component: st.Component, Message: st.Evidence,
 				LastState: st.LastState, Events: append([]string{}, st.Events...), Command: st.Command,

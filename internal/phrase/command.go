@@ -14,3 +14,6 @@ func Word(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// EvidenceLead comes between a message and the command that packs its evidence.
+const EvidenceLead = "; for the evidence, "

@@ -56,7 +56,7 @@ func stringFields(v reflect.Value, path string, found map[string]reflect.Value) 
 			stringFields(v.Field(i), path+"."+v.Type().Field(i).Name, found)
 		}
 	case reflect.Map, reflect.Pointer, reflect.Interface, reflect.Array:
-		if v.Type() == reflect.TypeFor[*int]() {
+		if v.Type() == reflect.TypeFor[*int]() || v.Type() == reflect.TypeFor[map[string]string]() { // those have a test of their own
 			return
 		}
 		panic(path + " is of a kind that the renderer does not clean yet")

@@ -42,7 +42,7 @@ func (p Printer) Fleet(report fleet.Report) (err error) {
 	case Prometheus:
 		err = gauges.Fleet(out, report)
 	case HTML:
-		err = p.write(html.Fleet(view.OfFleet(rewritten(report, Clean))))
+		err = p.write(html.Fleet(view.OfFleet(Rewritten(report, Clean))))
 	default:
 		err = p.write([]byte(text.Fleet(view.OfFleet(report)).Render(p.Color)), nil)
 	}

@@ -58,9 +58,9 @@ type Printer struct {
 func (p Printer) Report(report api.Report) error {
 	switch p.Format {
 	case JUnit:
-		return p.write(junit.Report(view.OfReport(rewritten(report, Clean))))
+		return p.write(junit.Report(view.OfReport(Rewritten(report, Clean))))
 	case HTML:
-		return p.write(html.Report(view.OfReport(rewritten(report, Clean))))
+		return p.write(html.Report(view.OfReport(Rewritten(report, Clean))))
 	}
 	r := view.OfReport(report)
 	return p.print(r.Report, isvctl.Report(r), text.Report(r))
@@ -70,9 +70,9 @@ func (p Printer) Report(report api.Report) error {
 func (p Printer) Campaign(campaign api.Campaign) error {
 	switch p.Format {
 	case JUnit:
-		return p.write(junit.Campaign(view.OfCampaign(rewritten(campaign, Clean))))
+		return p.write(junit.Campaign(view.OfCampaign(Rewritten(campaign, Clean))))
 	case HTML:
-		return p.write(html.Campaign(view.OfCampaign(rewritten(campaign, Clean))))
+		return p.write(html.Campaign(view.OfCampaign(Rewritten(campaign, Clean))))
 	}
 	c := view.OfCampaign(campaign)
 	return p.print(c.Campaign, isvctl.Campaign(c), text.Campaign(c))

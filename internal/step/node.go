@@ -56,6 +56,29 @@ type Receipt struct {
 	Ledger *judge.Ledger `json:"ledger,omitempty"`
 }
 
+// Ending is a run whose evidence is to be collected, before its clean-up removes it.
+type Ending struct {
+	Spec gate.Spec `json:"run"`
+	// Keep is false if only the BMC's word is wanted, for the report.
+	Keep        bool      `json:"keep,omitempty"`
+	RequestedAt time.Time `json:"requested_at,omitzero"`
+	Confirmed   bool      `json:"confirmed,omitempty"`
+	Boot        api.Boot  `json:"boot,omitzero"`
+	// Peer is the member to look at beside the target, if any stands out.
+	Peer string `json:"peer,omitempty"`
+}
+
+// Collected is the little of the evidence that goes into a report.
+type Collected struct {
+	Hardware api.Hardware  `json:"hardware,omitzero"`
+	Boot     api.Boot      `json:"boot,omitzero"`
+	Warnings []api.Warning `json:"warnings,omitempty"`
+	// Quotes has the last lines that matter of each log, by its component.
+	Quotes map[string][]string `json:"quotes,omitempty"`
+	Kept   string              `json:"kept,omitempty"`
+	KeptOn string              `json:"kept_on,omitempty"`
+}
+
 // Departure is a run that has its verdict, or will get none.
 type Departure struct {
 	Holder     api.Holder `json:"holder"`

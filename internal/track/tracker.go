@@ -35,6 +35,8 @@ type Tracker struct {
 	spec    gate.Spec
 	over    chan struct{} // closed once the run is cleaning up
 	inquiry *inquiry
+	life    context.Context // ends when it stops watching
+	beside  sync.Once
 
 	mu      sync.Mutex
 	sight   sight
@@ -222,7 +224,7 @@ func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 		return nil // it has another start by now; the next view counts
 	}
 	if begun {
-		next.ledger.RequestedAt = t.sight.ledger.RequestedAt
+		next.ledger.RequestedAt, next.ledger.Boot = t.sight.ledger.RequestedAt, t.sight.ledger.Boot
 		next.ledger = next.ledger.Absorb(t.sight.ledger)
 		if t.opened.IsZero() {
 			t.opened = view.At

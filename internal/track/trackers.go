@@ -49,10 +49,9 @@ func (ts *Trackers) Use(runID string, spec gate.Spec, known *judge.Ledger) (_ *T
 		l.learn(*known)
 	}
 	if !ok {
-		var life context.Context
-		life, l.stop = context.WithCancel(ts.ctx)
+		l.life, l.stop = context.WithCancel(ts.ctx)
 		ts.open[runID] = l
-		go l.follow(life)
+		go l.follow(l.life)
 	}
 	l.users++
 	return l.Tracker, func() {

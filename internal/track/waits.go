@@ -19,6 +19,12 @@ func (t *Tracker) Formed(ctx context.Context, deadline time.Time) (judge.Ledger,
 	return seen.ledger, err
 }
 
+// AwaitWhole is [Tracker.Formed] but for the links. It leaves the deadline to that.
+func (t *Tracker) AwaitWhole(ctx context.Context, deadline time.Time) error {
+	_, err := t.await(ctx, deadline, func(s sight) bool { return s.ledger.Baseline.BootID != "" || time.Now().After(deadline) })
+	return err
+}
+
 // Capture is [Tracker.Formed], and takes the baseline. From here on every change is accounted for.
 func (t *Tracker) Capture(ctx context.Context, deadline time.Time) (judge.Ledger, error) {
 	baseline, err := t.Formed(ctx, deadline)

@@ -75,3 +75,15 @@ func (r timedRun) Segments() (bars []bar) {
 	}
 	return bars
 }
+
+// Firmware is the part of the reboot that the BMC saw firmware take, or nil.
+func (r timedRun) Firmware() *bar {
+	boot := r.Evidence.Boot
+	if boot.LastState == "" {
+		return nil
+	}
+	var c view.Check
+	c.Passed, c.Evidence = boot.FirmwareSeconds > 0, view.Boot(boot)
+	c.ElapsedSeconds = cmp.Or(boot.FirmwareSeconds, r.Stages.RebootConfirmed.ElapsedSeconds)
+	return &bar{c, r.Between(0, c.ElapsedSeconds)}
+}

@@ -37,6 +37,7 @@ func runFacts(r api.Report) []Fact {
 	return known(
 		Fact{"ID", r.RunID}, Fact{"cluster", Cluster(r.Evidence.Cluster)}, Fact{"started by", r.StartedBy}, Fact{"note", r.Note},
 		Fact{"reboot", when(!r.RebootRequestedAt.IsZero(), "requested "+reboot)}, Fact{"driver", driver},
+		Fact{"boot", Boot(r.Evidence.Boot)}, Fact{"tray", tray(r.Evidence.Hardware)},
 		Fact{"follow", when(r.Running(), "rejoin status "+r.RunID)}, Fact{"stop", when(r.Running(), "rejoin cancel "+r.RunID)},
 	)
 }
@@ -63,6 +64,7 @@ func (r Run) Audit() []Fact {
 		Fact{"identity", identity(e.BMC)},
 		Fact{"reboot requested", Join(", ", Instant(r.RebootRequestedAt), string(e.Reset.Outcome), e.Reset.Detail)},
 		Fact{"power afterwards", e.BMC.PowerStateAfter},
+		Fact{"boot", Boot(e.Boot)},
 		Fact{"boot ID before", e.BootIDBefore},
 		Fact{"boot ID after", e.BootIDAfter},
 		Fact{"clique", e.Clique},
@@ -78,13 +80,13 @@ func (r Run) Audit() []Fact {
 		Fact{"after the reboot", when(e.VersionsAfter != api.Versions{}, Software(fleet.SoftwareOf(r.Report)))},
 		Fact{"settle", Limit(time.Duration(e.Timeouts.Settle).Seconds())},
 		Fact{"host contract", e.HostContract},
-	), gpus("GPUs before", e.GPUsBefore), gpus("GPUs after", e.GPUsAfter))
+	), gpus("GPUs before", e.GPUsBefore), gpus("GPUs after", e.GPUsAfter), Hardware(e.Hardware))
 }
 
 // Diagnosis is what d has to say beside its message.
 func Diagnosis(d api.Diagnosis) []Fact {
 	return slices.Concat(known(Fact{"component", d.Component}, Fact{"last state", d.LastState}),
-		listed("events", d.Events), known(Fact{"look with", d.Command}))
+		listed("events", d.Events), listed("its log", d.Log), known(Fact{"look with", d.Command}))
 }
 
 // Intervention says what was done to what, and by whom.

@@ -1,32 +1,38 @@
-package bmc
+// Package redact takes secrets out of text that another program has written.
+package redact
 
 import (
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-const redacted = "[redacted]"
+// Mark stands where a secret was.
+const Mark = "[redacted]"
 
-// distinctive is the length from which a value is not part of other words by chance.
-const distinctive = 8
+// Distinctive is the length from which a value is not part of other words by chance.
+const Distinctive = 8
 
-// secrets are the values to hide in another program's text. What has the shape
+// Secrets are the values to hide in another program's text. What has the shape
 // of a credential is hidden too, whoever's it is.
-type secrets struct {
-	certain []string
-	// possible ones, if short, are hidden only as whole words.
-	possible []string
+type Secrets struct {
+	Certain []string
+	// Possible ones, if short, are hidden only as whole words.
+	Possible []string
 }
 
-// redact returns text[from:] without its secrets. It reads the whole text, so
+// Text returns text without its secrets.
+func (s Secrets) Text(text string) string { return s.From(text, 0) }
+
+// From returns text[from:] without its secrets. It reads the whole text, so
 // that no part remains of one that begins earlier.
-func (s secrets) redact(text string, from int) string {
+func (s Secrets) From(text string, from int) string {
 	hidden := make([]bool, len(text))
 	for _, found := range s.find(text) {
 		for i := found.start; i < found.end; i++ {
@@ -38,7 +44,7 @@ func (s secrets) redact(text string, from int) string {
 		if !hidden[i] {
 			out.WriteByte(text[i])
 		} else if i == from || !hidden[i-1] {
-			out.WriteString(redacted)
+			out.WriteString(Mark)
 		}
 	}
 	return out.String()
@@ -46,7 +52,7 @@ func (s secrets) redact(text string, from int) string {
 
 type span struct{ start, end int }
 
-func (s secrets) find(text string) []span {
+func (s Secrets) find(text string) []span {
 	found := append(s.known(text), shaped(text)...)
 	for _, at := range base64Run.FindAllStringIndex(text, -1) {
 		if plain := decoded(text[at[0]:at[1]]); plain != "" && (userAndPassword.MatchString(plain) || len(s.known(plain)) > 0) {
@@ -56,12 +62,15 @@ func (s secrets) find(text string) []span {
 	return found
 }
 
-func (s secrets) known(text string) (found []span) {
-	for _, secret := range s.certain {
+func (s Secrets) known(text string) (found []span) {
+	for _, secret := range s.Certain {
 		found = append(found, occurrences(text, secret, false)...)
+		for _, encoded := range inBase64(secret) {
+			found = append(found, occurrences(text, encoded, false)...)
+		}
 	}
-	for _, secret := range s.possible {
-		found = append(found, occurrences(text, secret, len(secret) < distinctive)...)
+	for _, secret := range s.Possible {
+		found = append(found, occurrences(text, secret, len(secret) < Distinctive)...)
 	}
 	return found
 }
@@ -89,6 +98,16 @@ func occurrences(text, secret string, asWord bool) (found []span) {
 }
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// inBase64 is a secret within any longer text in base64, at each of its three
+// alignments, and without the characters that its neighbours share.
+func inBase64(secret string) (cores []string) {
+	for shift := 0; shift < 3 && len(secret) >= Distinctive; shift++ {
+		whole := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), secret...))
+		cores = append(cores, whole[(8*shift+5)/6:8*(shift+len(secret))/6])
+	}
+	return cores
+}
 
 // spellings are a secret as URLs, JSON, programs and a shell's trace write it.
 func spellings(secret string) []string {
@@ -149,3 +168,24 @@ func decoded(run string) string {
 	}
 	return string(plain)
 }
+
+// WithParts adds to a value the parts that a program may print alone: the
+// password of a login, a URL or a script, and the lines of a key.
+func WithParts(value string) []string {
+	parts := []string{strings.TrimSpace(value)}
+	for _, at := range shaped(value) {
+		parts = append(parts, value[at.start:at.end])
+	}
+	if i := strings.IndexAny(value, ":="); i >= 0 && !strings.HasPrefix(value[i:], "://") {
+		parts = append(parts, strings.TrimSpace(value[i+1:]))
+	}
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= 2*Distinctive {
+			parts = append(parts, line)
+		}
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return !strings.ContainsFunc(part, inWord) || smallNumber.MatchString(part) })
+}
+
+// Numbers this small are everywhere in an error, and nobody's password.
+var smallNumber = regexp.MustCompile(`^[0-9]{1,3}$`)
