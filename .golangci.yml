@@ -77,7 +77,7 @@ linters:
             - github.com/rejoin/rejoin/internal/seq
             - github.com/rejoin/rejoin/internal/step
         doers:
-          files: ["**/internal/{bmc,cluster,footprint,planner,reboot,track,webhook}/*.go", "!$test"]
+          files: ["**/internal/{bmc,bundle,cluster,evidence,footprint,imex,planner,reboot,track,webhook}/*.go", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: they are tested without Temporal}
             - {pkg: github.com/rejoin/rejoin/activities, desc: imports never run back}

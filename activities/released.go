@@ -11,6 +11,7 @@ import (
 	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/evidence"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/gate"
@@ -21,7 +22,6 @@ import (
 	"github.com/rejoin/rejoin/internal/state"
 	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/internal/track"
-	"github.com/rejoin/rejoin/internal/evidence"
 )
 
 // This file keeps the names of an earlier release working. Nothing in rejoin

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/config"
+	"github.com/rejoin/rejoin/internal/lab"
 )
 
 const everyUse = ^cluster.Use(0)
@@ -141,4 +142,21 @@ func TestChartRefusesWrongValues(t *testing.T) {
 		_, err := helm(t, "template", chart, "--set", values)
 		assert.ErrorContains(t, err, complaint, values)
 	}
+}
+
+func TestChartFindsTheDriversNamespace(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, lab.RackSpec{Trays: 2})
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, b.Lab().Admin().WriteKubeconfig(kubeconfig))
+	manifest, err := helm(t, "template", "found", chart, "--kubeconfig", kubeconfig, "--dry-run=server", "--set", "links.enabled=true")
+	require.NoError(t, err)
+
+	granted := map[string][]string{}
+	for _, permission := range grantsOf(t, manifest) {
+		granted[permission.Resource] = append(granted[permission.Resource], permission.Namespace)
+	}
+	assert.Contains(t, granted["pods/log"], b.DriverNamespace)
+	require.Len(t, granted["pods/exec"], 2, "two verbs, in one of the lab's many drivers' namespaces")
+	assert.Regexp(t, "dra-driver|gpu-operator", granted["pods/exec"][0])
 }

@@ -74,6 +74,7 @@ type diagnosis struct {
 	LastState string   `json:"last_state"`
 	Events    []string `json:"events"`
 	Command   string   `json:"command"`
+	Log       []string `json:"log"`
 }
 
 type warning struct {

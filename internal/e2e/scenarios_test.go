@@ -165,7 +165,8 @@ func TestFailureExplainsItselfAlsoWhileWaiting(t *testing.T) {
 	assert.Equal(t, "compute-domain daemon", d.Component)
 	assert.Contains(t, d.LastState, "last exit code 1")
 	assert.Contains(t, strings.Join(d.Events, "\n"), "BackOff: Back-off restarting failed container")
-	assert.Regexp(t, `^kubectl describe pod computedomain-daemon-\S+ -n `+b.DriverNamespace+`$`, d.Command)
+	assert.Contains(t, d.Log, lab.CrashCause)
+	assert.Regexp(t, `^rejoin bundle `, d.Command, "the pod has gone")
 	assert.Regexp(t, `daemon_rescheduled waiting: .*compute-domain daemon: waiting, CrashLoopBackOff.*last exit code 1`, result.stderr)
 	assert.NotRegexp(t, `CrashLoopBackOff.*CrashLoopBackOff|domain_ready waiting: .*CrashLoopBackOff`, result.stderr, "said twice")
 }

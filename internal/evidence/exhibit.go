@@ -6,14 +6,12 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/phrase"
-	"github.com/rejoin/rejoin/internal/state"
 )
 
 // Exhibit is one reading: a file, or why there is none.
@@ -38,6 +36,9 @@ const (
 	TimedOut  Status = "timed out"
 	Failed    Status = "failed"
 )
+
+// Lacking is true if there was something to read, and it was not.
+func (s Status) Lacking() bool { return s == Forbidden || s == TimedOut || s == Failed }
 
 // absent says why there was nothing to read.
 type absent string
@@ -81,45 +82,4 @@ func valued[T any](r *Recorder, path, source string, value T, err error) Exhibit
 		text, err = nil, errors.New("it is larger than 1 MiB")
 	}
 	return r.exhibit(path, source, string(text), err)
-}
-
-// Case is all that has been kept of a run.
-type Case struct {
-	Exhibits []Exhibit `json:"exhibits"`
-}
-
-// The files of a case: what was read before the reset, and at the end.
-const beforeFile, afterFile = "before.json", "after.json"
-
-// Open reads a case. Its error is that of the part from the end of the run.
-func Open(folder state.Evidence) (Case, error) {
-	before, _ := load(folder, beforeFile) // another worker may have it
-	after, err := load(folder, afterFile)
-	all := slices.Concat(before.Exhibits, after.Exhibits)
-	slices.SortStableFunc(all, func(a, b Exhibit) int { return strings.Compare(a.Path, b.Path) })
-	return Case{all}, err
-}
-
-func load(folder state.Evidence, name string) (c Case, _ error) {
-	text, err := folder.Load(name)
-	if err != nil {
-		return c, err
-	}
-	return c, json.Unmarshal(text, &c)
-}
-
-func (c Case) save(folder state.Evidence, name string) error {
-	text, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return folder.Save(name, text)
-}
-
-// Value decodes an exhibit. It is zero if there is none.
-func Value[T any](c Case, path string) (value T) {
-	if i := slices.IndexFunc(c.Exhibits, func(e Exhibit) bool { return e.Path == path }); i >= 0 {
-		_ = json.Unmarshal([]byte(c.Exhibits[i].Text), &value) // it may have no text
-	}
-	return value
 }

@@ -97,7 +97,7 @@ func (r *Recorder) Before(ctx context.Context) {
 	var meanwhile sync.WaitGroup
 	meanwhile.Go(func() { fromBMC = r.machine.before(ctx) })
 	view := r.look(ctx, r.spec.Subject, "")
-	exhibits := together(ctx, append(view.objects("before"), view.oldDaemonLog()...))
+	exhibits := together(ctx, append(view.objects(Before), view.oldDaemonLog()...))
 	meanwhile.Wait()
 	_ = Case{append(exhibits, fromBMC...)}.save(r.folder, beforeFile) // the bundle says what it lacks
 }
@@ -129,7 +129,7 @@ func (r *Recorder) Collect(ctx context.Context, e step.Ending) (c step.Collected
 			ctx, cancel := context.WithTimeout(ctx, afterLimit/2)
 			defer cancel()
 			view := r.look(ctx, e.Spec.Subject, e.Peer)
-			exhibits = together(ctx, slices.Concat(view.objects("after"), view.events(), view.logs()))
+			exhibits = together(ctx, slices.Concat(view.objects(After), view.events(), view.logs()))
 			c.Quotes = view.quotes(exhibits)
 		})
 	}

@@ -106,19 +106,18 @@ func (v *view) choosePeer(name string) {
 func (v *view) pods() []cluster.WholePod { return slices.Concat(v.onNode, v.controllers, v.daemons) }
 
 // objects are those that the driver's maintainers ask for.
-func (v *view) objects(when string) []reading {
+func (v *view) objects(when Moment) []reading {
 	client, subject := v.site.Cluster, v.subject
-	file := func(kind string) string { return "cluster/" + when + "/" + kind + ".yaml" }
 	others := func(kind string, read func(context.Context) ([]unstructured.Unstructured, error)) reading {
 		return func(ctx context.Context) Exhibit {
 			objects, err := read(ctx)
-			return valued(v.Recorder, file(kind), kubernetes, seq.Map(objects, v.plainObject), err)
+			return valued(v.Recorder, when.path(kind), kubernetes, seq.Map(objects, v.plainObject), err)
 		}
 	}
 	all := []reading{
 		others("computedomains", func(context.Context) ([]unstructured.Unstructured, error) { return v.domain, v.domainErr }),
 		func(context.Context) Exhibit {
-			return valued(v.Recorder, file("pods"), kubernetes, seq.Map(v.pods(), v.plainPod), v.podsErr)
+			return valued(v.Recorder, when.path("pods"), kubernetes, seq.Map(v.pods(), v.plainPod), v.podsErr)
 		},
 	}
 	if v.domainErr != nil {
@@ -127,11 +126,11 @@ func (v *view) objects(when string) []reading {
 	return append(all,
 		func(ctx context.Context) Exhibit {
 			nodes, err := v.nodes(ctx)
-			return valued(v.Recorder, file("nodes"), kubernetes, nodes, err)
+			return valued(v.Recorder, when.path("nodes"), kubernetes, nodes, err)
 		},
 		func(ctx context.Context) Exhibit {
 			sets, err := v.daemonSets(ctx)
-			return valued(v.Recorder, file("daemonsets"), kubernetes, sets, err)
+			return valued(v.Recorder, when.path("daemonsets"), kubernetes, sets, err)
 		},
 		others("computedomaincliques", func(ctx context.Context) ([]unstructured.Unstructured, error) {
 			return client.Whole(ctx, "computedomaincliques", subject.Driver.DaemonNamespace(), labelled(kube.DomainLabel, v.domainUID))
@@ -190,6 +189,9 @@ type Event struct {
 	Message string      `json:"message"`
 }
 
+// KubernetesEventsPath is the exhibit of the Events.
+const KubernetesEventsPath = "cluster/events.yaml"
+
 const eventsKept = 300
 
 // events are those about the target, the domain, and the pods that are kept with their owners.
@@ -214,7 +216,7 @@ func (v *view) events() []reading {
 			}
 		}
 		slices.SortStableFunc(all, func(a, b Event) int { return a.Last.Compare(b.Last.Time) })
-		e := valued(v.Recorder, "cluster/events.yaml", kubernetes, all[max(0, len(all)-eventsKept):], err)
+		e := valued(v.Recorder, KubernetesEventsPath, kubernetes, all[max(0, len(all)-eventsKept):], err)
 		if len(all) > eventsKept && err == nil {
 			e.Status = Truncated
 		}

@@ -1,0 +1,51 @@
+package evidence
+
+import (
+	"bytes"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// A kubelet counts lines, and one line can be of any length.
+func TestALongLogCostsNoMoreMemory(t *testing.T) {
+	chunk := bytes.Repeat([]byte("x"), 32<<10)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	var end tail
+	for range 100 << 20 / len(chunk) {
+		_, _ = end.Write(chunk)
+	}
+	_, _ = end.Write([]byte("the cause"))
+	runtime.ReadMemStats(&after)
+
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(4<<20))
+	assert.True(t, bytes.HasSuffix(end.kept, []byte("xthe cause")))
+	assert.Greater(t, len(end.kept), logBytes)
+}
+
+func TestTheLinesThatMatter(t *testing.T) {
+	for log, want := range map[string][]string{
+		"":                      {},
+		"a\nb\n\nc\nd\n":        {"b", "c", "d"},
+		"E0102 x\nI0102 y\nbye": {"E0102 x"},
+		"cannot bind\nretrying\nPanic: nil\nexit": {"cannot bind", "Panic: nil"},
+		strings.Repeat("é", 1000):                 {strings.Repeat("é", 150) + "…"},
+	} {
+		assert.Equal(t, want, telling(log))
+	}
+}
+
+func TestAContainerKeepsOnlyWhatIsKnownToBeHarmless(t *testing.T) {
+	got := new(view).plainContainer(corev1.Container{
+		Name: "plugin", Command: []string{"run", "--password"}, Args: []string{"hunter22", "-v=4"}, WorkingDir: "/home/somebody",
+		Env: []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=true"}, {Name: "PROXY", Value: "inner"}},
+	})
+	assert.Equal(t, corev1.Container{
+		Name: "plugin", Command: []string{"run --password [redacted] -v=4"},
+		Env: []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=true"}, {Name: "PROXY", Value: "[redacted]"}},
+	}, got)
+}
