@@ -29,16 +29,18 @@ const (
 type Row struct {
 	Node, BMC, Rack, Fingerprint string
 	OutsideNVLink                bool
+	Serial                       string
 }
 
 // Config is what rejoin needs to be told to work in the lab.
 type Config struct {
-	Inventory []Row
-	Password  string
-	Namespace string
-	Timeouts  map[string]time.Duration // by their keys in rejoin.yaml
-	Settle    time.Duration
-	SlowAfter time.Duration
+	Inventory  []Row
+	Password   string
+	Namespace  string
+	Timeouts   map[string]time.Duration // by their keys in rejoin.yaml
+	Settle     time.Duration
+	SlowAfter  time.Duration
+	NoEvidence bool // bmc.evidence is false
 	// Extra are further top-level keys of rejoin.yaml. They win over the lab's own.
 	Extra map[string]any
 }
@@ -52,7 +54,7 @@ func (r *Rack) Config() Config {
 	config := r.lab.config(r.Namespace, 2*time.Minute+r.lab.opts.Grace+timing.Down+timing.Recovery)
 	for _, t := range r.Nodes() {
 		t.mu.Lock()
-		config.Inventory = append(config.Inventory, Row{t.Name, t.listedBMC.URL, t.rack.Name, t.listedBMC.Fingerprint, t.install == nil})
+		config.Inventory = append(config.Inventory, Row{Node: t.Name, BMC: t.listedBMC.URL, Rack: t.rack.Name, Fingerprint: t.listedBMC.Fingerprint, OutsideNVLink: t.install == nil})
 		t.mu.Unlock()
 	}
 	return config
@@ -71,10 +73,14 @@ func (l *Lab) config(namespace string, timeout time.Duration) Config {
 
 // Write writes the configuration, the inventory and the BMC password into dir.
 func (c Config) Write(dir string) error {
+	bmc := fields{"username": redfish.Username, "password_file": PasswordFile}
+	if c.NoEvidence {
+		bmc["evidence"] = false
+	}
 	settings := fields{
 		"kubeconfig": KubeconfigFile, "inventory": InventoryFile, "state_dir": StateDir, "namespace": c.Namespace,
 		"ui":          fields{"listen": "127.0.0.1:0"},
-		"bmc":         fields{"username": redfish.Username, "password_file": PasswordFile},
+		"bmc":         bmc,
 		"maintenance": fields{"quiet": time.Second},
 		"timeouts":    c.Timeouts, "settle": c.Settle, "slow_after": c.SlowAfter,
 	}
@@ -92,12 +98,14 @@ func (c Config) Write(dir string) error {
 
 func (c Config) inventory() []byte {
 	columns := 4
-	if slices.ContainsFunc(c.Inventory, func(row Row) bool { return row.OutsideNVLink }) {
+	if slices.ContainsFunc(c.Inventory, func(row Row) bool { return row.Serial != "" }) {
+		columns += 2
+	} else if slices.ContainsFunc(c.Inventory, func(row Row) bool { return row.OutsideNVLink }) {
 		columns++
 	}
-	records := [][]string{[]string{"node", "bmc", "rack", "fingerprint", "nvlink"}[:columns]}
+	records := [][]string{[]string{"node", "bmc", "rack", "fingerprint", "nvlink", "serial"}[:columns]}
 	for _, row := range c.Inventory {
-		records = append(records, []string{row.Node, row.BMC, row.Rack, row.Fingerprint, strconv.FormatBool(!row.OutsideNVLink)}[:columns])
+		records = append(records, []string{row.Node, row.BMC, row.Rack, row.Fingerprint, strconv.FormatBool(!row.OutsideNVLink), row.Serial}[:columns])
 	}
 	var out bytes.Buffer
 	_ = csv.NewWriter(&out).WriteAll(records) // A buffer takes everything.

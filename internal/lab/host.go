@@ -41,6 +41,7 @@ type host struct {
 	next         time.Time // when to reconcile again, if nothing changes before
 
 	power    power
+	firmware firmware
 	graceful bool
 	halted   bool   // it stays off until it is revived
 	machine  string // the system UUID that the kubelet reports
@@ -109,7 +110,7 @@ func (h *host) reconcile(ctx context.Context) error {
 		}
 	}
 	if h.power == off {
-		if !h.mayStart() {
+		if h.runFirmware(); !h.mayStart() {
 			return nil
 		}
 		if h.armed.Renamed {
@@ -144,7 +145,7 @@ func (h *host) shutDown(ctx context.Context) error {
 }
 
 func (h *host) mayStart() bool {
-	if h.halted || h.twin != nil || h.armed.OnReset == StaysDown || h.held(Booted) || !h.due(h.offAt.Add(h.timing.Down)) {
+	if h.halted || h.twin != nil || h.armed.OnReset == StaysDown || h.armed.StuckAt != "" || h.held(Booted) || !h.due(h.offAt.Add(h.timing.Down)) {
 		return false
 	}
 	node := h.Node()

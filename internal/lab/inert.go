@@ -62,7 +62,7 @@ func (l *Lab) AddInertNodes(ctx context.Context, spec InertNodes) (Config, error
 		row := &config.Inventory[i]
 		row.Node, row.Rack = t.Name, rack.Name
 		if !spec.NoBMCs {
-			bmc, err := rack.startBMC(redfish.Machine{UUID: t.UUID, Serial: "SN-" + t.Name})
+			bmc, err := rack.startBMC(redfish.Machine{UUID: t.UUID, Serial: "SN-" + t.Name, Rack: rack.Name, Index: slot})
 			if err != nil {
 				return Config{}, errors.Join(fmt.Errorf("%w: each needs a port and an open file", err), group.Wait())
 			}

@@ -56,14 +56,14 @@ func (h *host) halt(how Step) {
 
 func (h *host) cutPower() {
 	h.lease.suspend()
-	h.power, h.offAt = off, time.Now()
+	h.power, h.offAt, h.firmware = off, time.Now(), firmware{}
 	h.expose()
 	h.truth.note(PowerLost, h.offAt)
 }
 
 func (h *host) revive() {
 	if h.halted {
-		h.halted = false
+		h.halted, h.firmware = false, firmware{cold: true}
 		h.BMC.SetPowerState("On")
 		h.truth.note(Revived, time.Now())
 	}

@@ -121,7 +121,7 @@ func trayLabels(rack string, in *install) map[string]string {
 
 func (r *Rack) addTray(t *Tray, into *[]*Tray) (err error) {
 	t.rack, t.UUID, t.Serial = r, string(uuid.NewUUID()), "SN-"+t.Name
-	if t.BMC, err = r.startBMC(redfish.Machine{UUID: t.UUID, Serial: t.Serial, Reset: t.resetByBMC}); err != nil {
+	if t.BMC, err = r.startBMC(redfish.Machine{UUID: t.UUID, Serial: t.Serial, Rack: r.Name, Index: len(*into), Reset: t.resetByBMC}); err != nil {
 		return err
 	}
 	t.listedBMC = t.BMC

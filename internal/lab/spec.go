@@ -1,6 +1,10 @@
 package lab
 
-import "time"
+import (
+	"time"
+
+	"github.com/rejoin/rejoin/internal/lab/redfish"
+)
 
 // RackSpec describes a rack. The zero value is three healthy trays under the
 // newest driver, installed by Helm, with GPU feature discovery.
@@ -99,6 +103,7 @@ const (
 // Fault is what goes wrong on a tray. The zero value is a healthy reboot.
 type Fault struct {
 	OnReset       ResetEffect
+	StuckAt       redfish.Code  // it never returns, and this is its last POST code; HandedToKernel is a kernel that hangs
 	Graceful      bool          // the kubelet ends its pods first, so they are replaced
 	NeverReady    bool          // the Node reads NotReady
 	WhyNotReady   string        // the kubelet's message, if it does
@@ -136,7 +141,7 @@ const (
 	Reboots ResetEffect = iota
 	IgnoresReset
 	RestartsKubelet // the node goes Unknown and returns in the same boot, without its slices
-	StaysDown
+	StaysDown       // its firmware never starts, so its BMC goes on reporting the old boot
 )
 
 // ContainerFault is what happens to the containers of one kind of pod.

@@ -161,6 +161,7 @@ func (t *Tray) resetByBMC(resetType string) {
 	t.truth.note(ResetReceived, time.Now())
 	t.enqueue(func(h *host) {
 		if h.armed.OnReset != IgnoresReset {
+			h.firmware.started = false
 			h.revive()
 			h.stop(resetType == "GracefulRestart")
 		}

@@ -1,7 +1,8 @@
 // Package redfish simulates the BMC of a GB200 compute tray, and the two other
 // kinds of BMC in a rack that an inventory may point at by mistake. Each serves
 // HTTPS on loopback with its own self-signed certificate, and counts every
-// reset request and failed login.
+// reset request and failed login. A tray's also offers evidence: boot progress,
+// logs, firmware, position and NVLink ports, with any of the [Quirks].
 package redfish
 
 import (
@@ -57,6 +58,8 @@ type Machine struct {
 	Kind     Kind
 	UUID     string
 	Serial   string
+	Rack     string
+	Index    int // among its rack's compute trays, from 0
 	Password string
 	Reset    func(resetType string) // may be nil
 }
@@ -66,6 +69,9 @@ type Counts struct {
 	Resets       int // authenticated reset requests, valid or not
 	Reads        int // authenticated reads
 	FailedLogins int
+	Evidence     int // reads, answered or not, of a path that [IsEvidence]
+	Overlaps     int // requests that came while a client waited for another
+	Strays       int // requests that are neither a GET nor a reset
 }
 
 // BMC is one running Redfish service.
@@ -90,6 +96,10 @@ type BMC struct {
 	delays      Delays
 	changed     chan struct{} // closed when delays change
 	tasks       []task
+	quirks      Quirks
+	cycles      []cycle // newest first
+	logs        [2]eventLog
+	underWay    []*http.Request
 }
 
 // Start serves a BMC on a free loopback port.
@@ -104,6 +114,7 @@ func Start(machine Machine) (*BMC, error) {
 	}
 	sum := sha256.Sum256(cert.Certificate[0])
 	b := &BMC{URL: "https://" + listener.Addr().String(), Fingerprint: hex.EncodeToString(sum[:]), machine: machine, power: "On", changed: make(chan struct{})}
+	b.cycles = []cycle{firstCycle}
 	b.closed, b.close = context.WithCancel(context.Background())
 	b.server = &http.Server{Handler: http.HandlerFunc(b.serve), ErrorLog: log.New(io.Discard, "", 0)}
 	secure := tls.NewListener(listener, &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -168,15 +179,33 @@ func (b *BMC) locked(f func()) {
 	f()
 }
 
+// admit counts a request, which is under way until done is called or its client goes.
+func (b *BMC) admit(r *http.Request) (done func()) {
+	b.locked(func() {
+		if slices.ContainsFunc(b.underWay, func(other *http.Request) bool { return other.Context().Err() == nil }) {
+			b.counts.Overlaps++
+		}
+		if r.Method == http.MethodGet && IsEvidence(r.URL.Path) {
+			b.counts.Evidence++
+		} else if r.Method != http.MethodGet && r.URL.Path != b.machine.resetTarget() {
+			b.counts.Strays++
+		}
+		b.underWay = append(b.underWay, r)
+	})
+	return func() {
+		b.locked(func() {
+			b.underWay = slices.DeleteFunc(b.underWay, func(other *http.Request) bool { return other == r })
+		})
+	}
+}
+
 func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
+	defer b.admit(r)()
 	if r.Method == http.MethodGet {
 		b.dawdle(r.Context(), func(d Delays) time.Duration { return d.Read })
 	}
-	var machine Machine
-	var power string
-	b.locked(func() { machine, power = b.machine, b.power })
-	path := strings.TrimSuffix(r.URL.Path, "/")
-	resource, found := machine.resources(power)[path]
+	now, path := b.testimony(), strings.TrimSuffix(r.URL.Path, "/")
+	machine, resource := now.Machine, now.shape(now.tree(path), path, r.URL.Query())
 	switch {
 	case r.Method == http.MethodGet && b.putsOff():
 		w.Header().Set("Retry-After", "1")
@@ -192,7 +221,8 @@ func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
 	case strings.HasPrefix(path, taskService):
 		b.read(path)
 		b.serveTask(w, path)
-	case !found:
+	case b.obstructs(w, r, now.Quirks):
+	case resource == nil:
 		writeError(w, http.StatusNotFound, "ResourceNotFound")
 	default:
 		b.read(path)

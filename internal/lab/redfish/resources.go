@@ -36,7 +36,7 @@ func (m Machine) systemID() string {
 func (m Machine) system() string      { return systems + "/" + m.systemID() }
 func (m Machine) resetTarget() string { return m.system() + "/Actions/ComputerSystem.Reset" }
 
-// resources is the tree that the BMC serves, by path.
+// resources is what a reset needs of the tree that the BMC serves, by path.
 func (m Machine) resources(power string) map[string]object {
 	actionInfo := m.system() + "/ResetActionInfo"
 	tree := map[string]object{
@@ -66,9 +66,6 @@ func (m Machine) resources(power string) map[string]object {
 	if m.Kind == ComputeTray {
 		m.addBoards(tree, power)
 	}
-	for path, resource := range tree {
-		resource["@odata.id"] = path
-	}
 	return tree
 }
 
@@ -76,9 +73,8 @@ func (m Machine) resources(power string) map[string]object {
 // be reset, here listed first, and a serial number that only an assembly has.
 func (m Machine) addBoards(tree map[string]object, power string) {
 	const (
-		baseboard = systems + "/HGX_Baseboard_0"
-		board     = chassis + "/BMC_0"
-		tray      = chassis + "/Chassis_0"
+		board = chassis + "/BMC_0"
+		tray  = chassis + "/Chassis_0"
 	)
 	tree[systems] = collection(baseboard, m.system())
 	tree[baseboard] = object{

@@ -63,6 +63,14 @@ var recovery = []Scenario{{
 	Rack: faulty(lab.Fault{OnReset: lab.StaysDown}),
 	Want: notConfirmed,
 }, {
+	Name: "stuck-in-firmware", Summary: "the tray never returns; its firmware stops in PCI enumeration",
+	Rack: faulty(lab.Fault{StuckAt: redfish.PCIEnumeration}),
+	Want: notConfirmed.mentioning("stuck in firmware at " + string(redfish.PCIEnumeration)),
+}, {
+	Name: "kernel-hang", Summary: "the tray never returns; its firmware hands over to a kernel that hangs",
+	Rack: faulty(lab.Fault{StuckAt: redfish.HandedToKernel}),
+	Want: notConfirmed.mentioning("handed to the kernel, no kubelet"),
+}, {
 	Name: "not-ready", Summary: "a new boot ID, never Ready",
 	Rack: faulty(lab.Fault{NeverReady: true}),
 	Want: fail("node_not_registered", node, label, daemon, domain),
