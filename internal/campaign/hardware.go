@@ -32,11 +32,10 @@ func oddFirmware(tray api.Report, rack []api.Report) (odd []string) {
 		for _, r := range rack {
 			trays[r.Evidence.Hardware.Firmware[id]]++
 		}
-		for _, other := range slices.Sorted(maps.Keys(trays)) {
-			if other != "" && other != own[id] && trays[other] >= trays[own[id]] {
-				odd = append(odd, fmt.Sprintf("%s is %s, and %s on %d", id, own[id], other, trays[other]))
-				break
-			}
+		others := seq.Filter(slices.Sorted(maps.Keys(trays)), func(v string) bool { return v != "" && v != own[id] && trays[v] >= trays[own[id]] })
+		if len(others) > 0 {
+			usual := slices.MaxFunc(others, func(a, b string) int { return trays[a] - trays[b] })
+			odd = append(odd, fmt.Sprintf("%s is %s, and %s on %d", id, own[id], usual, trays[usual]))
 		}
 	}
 	return odd

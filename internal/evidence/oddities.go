@@ -18,8 +18,8 @@ var twin = regexp.MustCompile(`^(HGX_FW_(?:ERoT_)?(?:GPU|CPU))_\d+$`)
 
 // oddities are what a tray's hardware shows by itself. They change no verdict.
 func oddities(node string, h api.Hardware, listedSerial string) (all []api.Warning) {
-	sameAsListed := func(serial string) bool { return strings.EqualFold(serial, listedSerial) }
-	if own := h.Serials["tray"]; listedSerial != "" && own != "" && !slices.ContainsFunc(slices.Collect(maps.Values(h.Serials)), sameAsListed) {
+	isListed := func(part string) bool { return part != "rack" && strings.EqualFold(h.Serials[part], listedSerial) }
+	if own := h.Serials["tray"]; listedSerial != "" && own != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(h.Serials)), isListed) {
 		all = append(all, api.Warning{Code: api.WarnSerialDiffers, Message: fmt.Sprintf("%s has the serial %s by its BMC, and %s in the inventory", node, own, listedSerial)})
 	}
 	ids := seq.Filter(slices.Sorted(maps.Keys(h.Firmware)), twin.MatchString)

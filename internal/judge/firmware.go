@@ -13,6 +13,9 @@ import (
 // says nothing of what the kernel did next.
 const HandedOver = "OSRunning"
 
+// notStarted is the state of a host that is off, or has just been.
+const notStarted = "None"
+
 // postCodes are the UEFI status codes at which a boot spends its time.
 var postCodes = map[string]string{
 	"0x010000000110040300": "UEFI drivers start",
@@ -34,6 +37,12 @@ func BootInWords(b api.Boot, over bool) string {
 		return fmt.Sprintf("it was handed to the kernel, no kubelet has reported since (firmware took %s)", seconds(b.FirmwareSeconds))
 	case b.LastState == HandedOver:
 		return "handed to the kernel, no kubelet yet"
+	case b.LastState == notStarted && over:
+		return "its firmware has sent no POST code"
+	case b.LastState == notStarted:
+		return "no POST code yet"
+	case over && b.UnchangedSeconds < 1:
+		return "it was still in firmware at " + at
 	case over:
 		return fmt.Sprintf("it is stuck in firmware at %s, unchanged for %s", at, seconds(b.UnchangedSeconds).Round(time.Second))
 	}
