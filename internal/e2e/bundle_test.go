@@ -35,10 +35,10 @@ func (b *bench) bundle(args ...string) unpacked {
 	tops, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Len(t, tops, 1)
-	return filesIn(t, filepath.Join(dir, tops[0].Name()))
+	return textsIn(t, filepath.Join(dir, tops[0].Name()))
 }
 
-func filesIn(t *testing.T, dir string) unpacked {
+func textsIn(t *testing.T, dir string) unpacked {
 	files, folder := unpacked{}, os.DirFS(dir)
 	require.NoError(t, fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
@@ -115,7 +115,7 @@ func TestBundleOfACrashLoopingDaemon(t *testing.T) {
 	require.NoError(t, target.RunPod(b.ctx, lab.Pod{Name: tenant}))
 	b.env = []string{"REJOIN_WEBHOOK_URL=http://127.0.0.1:1/" + hook}
 	b.writeFiles()
-	password := strings.TrimSpace(filesIn(t, b.dir)[lab.PasswordFile])
+	password := strings.TrimSpace(textsIn(t, b.dir)[lab.PasswordFile])
 	encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	line := fmt.Sprintln("error:", password, token, "http://127.0.0.1:1/"+hook, b.access.Token, b.TenantNamespace+"/"+tenant,
 		encoded("admin:"+password), encoded("x"+password), encoded(token), encoded("a "+token+"\xff"))
@@ -144,7 +144,7 @@ func TestBundleOfACrashLoopingDaemon(t *testing.T) {
 
 	planted := []string{password, token, hook, b.access.Token, tenant, "managedFields"}
 	files.assertLacks(t, planted...)
-	filesIn(t, filepath.Join(b.stateDir(), "evidence")).assertLacks(t, planted...)
+	textsIn(t, filepath.Join(b.stateDir(), "evidence")).assertLacks(t, planted...)
 
 	public := b.bundle("latest", "--anonymize")
 	assert.Contains(t, public["issue.md"], lab.CrashCause)
