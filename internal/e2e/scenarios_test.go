@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rejoin/rejoin/internal/lab"
+	"github.com/rejoin/rejoin/internal/lab/redfish"
 	"github.com/rejoin/rejoin/internal/lab/scenario"
 )
 
@@ -60,6 +61,9 @@ var further = map[string]func(*bench, report){
 		target, peer := b.Target().Name, b.Trays[1].Name
 		assert.Subset(b.t, evidence[[]link](b.t, got, "links"), []link{{target, peer, "INVALID"}, {peer, target, lab.Connected}})
 	},
+	"never-back":           neverBack("", ""),
+	"stuck-in-firmware":    neverBack("OEM", redfish.PCIEnumeration),
+	"kernel-hang":          neverBack("OSRunning", ""),
 	"links-mixed-versions": linksProved,
 	"links-flood":          linksUnproven,
 	"links-unreadable":     linksUnproven,
