@@ -27,10 +27,13 @@ func (b *bench) awaitRackMessage(id, text string) {
 
 func TestOnlyTheCanariesGoDownIfNoTrayComesBack(t *testing.T) {
 	t.Parallel()
-	doomed := lab.RackSpec{Trays: 2, Timing: briskTrays, Fault: lab.Fault{OnReset: lab.StaysDown}}
+	doomed := lab.RackSpec{Trays: 2, Timing: briskTrays}
 	b := newBench(t, doomed)
 	b.addNeighbour(doomed)
 	b.addNeighbour(doomed)
+	for _, tray := range b.Nodes() {
+		tray.Arm(lab.Fault{OnReset: lab.StaysDown})
+	}
 	b.config.Timeouts["reboot_confirmed"] = 15 * time.Second
 
 	got := b.qualify("--all", "--max-failures", "2")

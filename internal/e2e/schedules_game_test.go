@@ -33,7 +33,7 @@ func newGame(t *testing.T, s schedule.Schedule) *game {
 		Timing: lab.Timing{Quick: true, Down: schedule.Down, Recovery: schedule.Recovery},
 	})
 	b.config.Settle = schedule.Settle
-	b.config.NoEvidence = s.BMCLag > 0 // or the faults that wait for the lag would all strike before the guards begin
+	b.config.NoEvidence = s.BMCLag > 0                       // or the faults that wait for the lag would all strike before the guards begin
 	b.config.Timeouts["reboot_confirmed"] = 30 * time.Second // a kill may leave the request unsent
 	if s.MayTimeOut() {
 		for _, key := range lab.Timeouts {

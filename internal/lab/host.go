@@ -66,7 +66,7 @@ func newHost(t *Tray) *host {
 		machine: t.UUID, bootID: string(uuid.NewUUID()),
 	}
 	if t.rack != nil {
-		h.armed, h.timing, h.skew = t.rack.spec.Fault, t.rack.spec.Timing.withDefaults(), t.rack.spec.ClockSkew
+		h.timing, h.skew = t.rack.spec.Timing.withDefaults(), t.rack.spec.ClockSkew
 	}
 	if t.install != nil && t.install.Publisher == DriverPlugin {
 		h.features = map[string]string{LabelTimestamp: h.timestamp()}

@@ -96,6 +96,7 @@ func (r *Rack) build(ctx context.Context) error {
 			return err
 		}
 	}
+	r.Target().Arm(r.spec.Fault)
 	for i := range r.spec.PlainNodes {
 		t := &Tray{Name: fmt.Sprintf("cpu-%s-%02d", r.Name, i+1), labels: map[string]string{LabelRack: r.Name}}
 		if err := r.addTray(t, &r.PlainNodes); err != nil {

@@ -16,7 +16,7 @@ type RackSpec struct {
 	Namespace string
 	Driver    Driver
 	Timing    Timing
-	Fault     Fault         // what each tray does once it is reset
+	Fault     Fault         // what the first tray, the target, does once it is reset
 	ClockSkew time.Duration // how far every tray's clock is ahead
 	Tenant    *Tenant       // a workload to start on all trays
 }

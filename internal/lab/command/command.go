@@ -32,7 +32,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		Short:         "A simulated GB200 cluster on a real Kubernetes control plane",
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(upCommand(), scenariosCommand())
+	root.AddCommand(upCommand(), repairCommand(), scenariosCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

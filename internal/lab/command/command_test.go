@@ -11,6 +11,7 @@ func TestBadUsageStartsNothing(t *testing.T) {
 	for args, want := range map[string]string{
 		"up":                                "--dir is needed",
 		"up --dir DIR --scenario healty":    "`rejoin-lab scenarios` lists them",
+		"repair":                            "--dir is needed",
 		"up --dir DIR --racks 0":            "--racks must be at least 1",
 		"up --dir DIR --recovery -1s":       "cannot be negative",
 		"up --dir DIR --driver 26":          "choose one of [25.3",

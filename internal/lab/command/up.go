@@ -71,7 +71,7 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&u.lab.Dir, "dir", "", "folder for kubeconfig, inventory.csv, bmc-password and rejoin.yaml")
 	flags.IntVar(&u.racks, "racks", 1, "number of racks")
 	flags.IntVar(&u.trays, "trays", 0, "trays in each rack (default 18, or as the scenario needs)")
-	flags.StringVar(&u.scenario, "scenario", "healthy", "what happens to gb200-r1-01; see rejoin-lab scenarios")
+	flags.StringVar(&u.scenario, "scenario", "healthy", "what happens to "+firstTray+"; see rejoin-lab scenarios")
 	flags.DurationVar(&u.timing.Down, "down", 0, "least time that a tray is down (default 1s)")
 	flags.DurationVar(&u.timing.Recovery, "recovery", 0, "time from the kubelet's return to the workload's (default 3s)")
 	flags.BoolVar(&u.timing.Quick, "quick", false, "trays come back without waiting for the control plane to miss them")
@@ -142,6 +142,11 @@ func (u *up) run(ctx context.Context, s scenario.Scenario) (code int, err error)
 	if err != nil {
 		return 0, interrupted(ctx, err)
 	}
+	stopRepairs, err := serveRepairs(l, u.lab.Dir)
+	if err != nil {
+		return 0, err
+	}
+	defer stopRepairs()
 	ready := fmt.Sprintf("Lab ready in %.0fs: %d nodes, scenario %s\n", time.Since(began).Seconds(), len(config.Inventory), s.Name)
 	if len(u.command) > 0 {
 		fmt.Fprint(u.stderr, ready) // Standard output is the command's.
@@ -169,7 +174,7 @@ func interrupted(ctx context.Context, err error) error {
 func (u *up) populate(ctx context.Context, l *lab.Lab, s scenario.Scenario) (lab.Config, []string, error) {
 	if u.lab.Inert {
 		config, err := l.AddInertNodes(ctx, u.inert)
-		return config, []string{"gb200-r1-01", "--dry-run"}, err
+		return config, []string{firstTray, "--dry-run"}, err
 	}
 	first, err := l.AddRack(ctx, s.Rack)
 	if err != nil {

@@ -12,7 +12,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/rejoin/rejoin/internal/lab"
 	"github.com/rejoin/rejoin/internal/lab/child"
 )
 
@@ -91,4 +95,37 @@ func TestCommandSeesTheFilesAndSetsTheExitCode(t *testing.T) {
 	process, _, line := startUp(t, dir, "--inert", "2", "--", "sh", "-c", `cd "$0" && echo $(ls kubeconfig bmc-password) $(grep settle rejoin.yaml); exit 7`, dir)
 	assert.Equal(t, "bmc-password kubeconfig settle: 3s\n", line)
 	assert.Equal(t, 7, process.ExitCode())
+}
+
+func TestRepairReachesARunningLab(t *testing.T) {
+	dir := t.TempDir()
+	repair := func(nodes ...string) (int, string) {
+		var output strings.Builder
+		return Main(append([]string{"repair", "--dir", dir}, nodes...), &output, &output), output.String()
+	}
+	refused := func(complaint string, nodes ...string) {
+		t.Helper()
+		code, output := repair(nodes...)
+		assert.Equal(t, exitFailure, code)
+		assert.Contains(t, output, complaint)
+	}
+	refused("no lab is ready")
+	process, _, _ := startUp(t, dir, "--trays", "2", "--quick", "--scenario", "no-label-before")
+	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, lab.KubeconfigFile))
+	require.NoError(t, err)
+	clique := func() string {
+		node, err := kubernetes.NewForConfigOrDie(config).CoreV1().Nodes().Get(t.Context(), firstTray, metav1.GetOptions{})
+		require.NoError(t, err)
+		return node.Labels[lab.LabelClique]
+	}
+	require.Empty(t, clique())
+
+	code, output := repair()
+	assert.Zero(t, code)
+	assert.Equal(t, "gb200-r1-01 is repaired\n", output)
+	assert.NotEmpty(t, clique())
+
+	refused(`no tray "gb200-r1-03"`, "gb200-r1-03")
+	process.Kill()
+	refused("no lab is ready")
 }

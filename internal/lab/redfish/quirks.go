@@ -51,6 +51,15 @@ const (
 // SetQuirks takes effect with the next request, or the next boot.
 func (b *BMC) SetQuirks(quirks Quirks) { b.locked(func() { b.quirks = quirks }) }
 
+// Mend ends all quirks, delays and odd replies, and sets the password.
+func (b *BMC) Mend(password string) {
+	b.SetDelays(Delays{})
+	b.locked(func() {
+		b.quirks, b.reply, b.refuse, b.busy = Quirks{}, Accept, 0, 0
+		b.power, b.machine.Password = "On", password
+	})
+}
+
 // IsEvidence reports whether a path is one that a reset has no need of.
 func IsEvidence(path string) bool {
 	return slices.ContainsFunc([]string{"/LogServices", "/Processors", "/UpdateService", "/CBC_", "/HGX_ProcessorModule_"},
