@@ -38,6 +38,7 @@ type suite struct {
 	outsiders             int
 	dryRun                dryRun
 	statesNodes           int
+	added                 added
 }
 
 func main() {
@@ -70,6 +71,7 @@ func (s *suite) parseFlags() {
 	s.fleet.bind(flags, "fleet", campaign{racks: 40, trays: 18, recovery: time.Minute, settle: defaultSettle})
 	s.dryRun.bind(flags)
 	flags.IntVar(&s.statesNodes, "states-nodes", 1000, "nodes of the smaller fleet for rejoin fleet; the larger has ten times as many")
+	s.added.bind(flags)
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 }
 
@@ -82,6 +84,8 @@ func (s *suite) measurements() []measurement {
 		{"starved", s.measureStarved},
 		{"dry-run", s.measureDryRun},
 		{"states", s.measureStates},
+		{"evidence", s.measureEvidence},
+		{"links", s.measureLinks},
 	}
 }
 
@@ -102,7 +106,7 @@ func (s *suite) check() (err error) {
 		return fmt.Errorf("%w: run `make bench`, or name the binary with --rejoin", err)
 	}
 	s.binary, err = filepath.Abs(s.binary)
-	return errors.Join(err, s.accuracy.check(), s.rack.check(), s.fleet.check(), s.dryRun.check())
+	return errors.Join(err, s.accuracy.check(), s.rack.check(), s.fleet.check(), s.dryRun.check(), s.added.check())
 }
 
 // run reports whether every target was met.
