@@ -1,7 +1,9 @@
 package activities
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -11,6 +13,7 @@ import (
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/gate"
+	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/planner"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/results"
@@ -49,7 +52,21 @@ func (a steps) retried(ctx context.Context, id string) *api.Campaign {
 }
 
 func (a steps) findSick(ctx context.Context, spec gate.Spec) ([]campaign.Sick, error) {
-	return patiently(ctx, a.site, planner.Sick, spec)
+	sick, err := patiently(ctx, a.site, planner.Sick, spec)
+	var collecting errgroup.Group
+	collecting.SetLimit(4)
+	for i := range sick {
+		member, own := &sick[i], spec
+		own.Subject.Node = member.Node
+		collecting.Go(func() error {
+			c := a.recorders.Of(workflowID(ctx)+"/"+member.Node, own).CollectOfMember(ctx, runID(ctx))
+			if member.Kept, member.KeptOn = c.Kept, c.KeptOn; c.Kept != "" { // and its pods are about to go
+				member.Finding.Fix = fmt.Sprintf("rejoin bundle %s %s --file %[2]s.tar.gz", phrase.Word(spec.Holder.Workflow), member.Node)
+			}
+			return nil
+		})
+	}
+	return sick, cmp.Or(err, collecting.Wait())
 }
 
 func (a steps) assess(ctx context.Context, result api.CampaignResult) (changed api.Packed[api.Tray], err error) {

@@ -40,7 +40,6 @@ func (a steps) registerNode(r worker.ActivityRegistry) {
 	serve(r, step.AwaitDaemon, a.awaitStage(api.DaemonRescheduled))
 	serve(r, step.AwaitDomain, a.awaitStage(api.DomainReady))
 	serve(r, step.Settle, a.await(judge.Ledger.Decided))
-	serve(r, step.CollectEvidence, a.collectEvidence)
 	serve(r, step.CleanUp, a.cleanUp)
 	serve(r, step.SaveReport, a.saveReport)
 }
@@ -107,10 +106,6 @@ func (a steps) captureBootID(ctx context.Context, in step.Forming) (judge.Ledger
 
 func workflowID(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.ID }
 
-func (a steps) collectEvidence(ctx context.Context, e step.Ending) (step.Collected, error) {
-	return a.recorders.Of(workflowID(ctx), e.Spec).Collect(ctx, e), ctx.Err()
-}
-
 func (a steps) resume(ctx context.Context, w step.Watch) (_ *track.Tracker, release func()) {
 	spec, id := gate.Spec{Holder: w.Holder, ClusterUID: w.ClusterUID, Subject: w.Ledger.Baseline.Subject}, workflowID(ctx)
 	t, release := a.trackers.Use(runID(ctx), spec, &w.Ledger)
@@ -162,8 +157,14 @@ func (a steps) readPowerState(ctx context.Context, spec gate.Spec) (string, erro
 }
 
 func (a steps) cleanUp(ctx context.Context, d step.Departure) (step.Remains, error) {
+	var collected step.Collected
+	if e := d.Ending; e != nil {
+		collected = a.recorders.Of(workflowID(ctx), e.Spec).Collect(ctx, runID(ctx), *e)
+	}
 	a.trackers.End(runID(ctx))
-	return a.site.Leave(ctx, d), ctx.Err()
+	remains := a.site.Leave(ctx, d)
+	remains.Collected = collected
+	return remains, ctx.Err()
 }
 
 // saveReport keeps the attempt in the cluster and the report here, each even if the other fails.

@@ -91,6 +91,8 @@ type Tray struct {
 	Lapsed Finding `json:"lapsed,omitzero"`
 	// SavedOn is as in its [Report].
 	SavedOn string `json:"saved_on,omitempty"`
+	// Kept is as in a report's [Evidence], for a tray that was set aside and has no report.
+	Kept string `json:"kept,omitempty"`
 }
 
 // TrayState is how far a campaign has come with a [Tray].

@@ -33,4 +33,6 @@ type Boot struct {
 	LastCode string `json:"last_code,omitempty"`
 	// UnchangedSeconds is for how long firmware has been seen to stay there.
 	UnchangedSeconds float64 `json:"unchanged_seconds,omitempty"`
+	// Unanswered is true if the BMC could not be read since, so that the boot may have gone on.
+	Unanswered bool `json:"unanswered,omitempty"`
 }

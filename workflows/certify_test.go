@@ -100,7 +100,6 @@ func (r *rehearsal) certify(request api.NodeRequest) api.Report {
 	for _, name := range []string{"LockClique", "CheckDrained", "CreateProbe", "AwaitWorkload"} {
 		r.on(name).Return(nil)
 	}
-	r.on("CollectEvidence").Return(step.Collected{}, nil)
 	r.on("SaveReport").Return("host", nil)
 	r.on("CaptureBootID").Return(ledgerAt(), nil)
 	r.on("Reboot").Return(step.Receipt{At: requestedAt, Reset: api.Reset{Outcome: api.ResetAccepted}, Ledger: new(ledgerAt())}, nil)
@@ -139,10 +138,10 @@ func TestCertifyNodeTakesItsStepsInOrder(t *testing.T) {
 	report := r.certify(n1)
 
 	calls := r.calls()
-	require.Len(t, calls, 16)
+	require.Len(t, calls, 15)
 	require.Equal(t, []string{"Preflight", "LockClique", "CheckDrained", "CreateProbe", "AwaitWorkload", "CaptureBootID", "Reboot", "ConfirmReboot"}, calls[:8])
 	require.ElementsMatch(t, []string{"AwaitNodeRegistered", "AwaitCliqueLabel", "AwaitDaemon", "AwaitDomain"}, calls[8:12])
-	require.Equal(t, []string{"Settle", "CollectEvidence", "CleanUp", "SaveReport"}, calls[12:])
+	require.Equal(t, []string{"Settle", "CleanUp", "SaveReport"}, calls[12:])
 	require.True(t, report.Success)
 	require.InDelta(t, 180, report.Stages.CliqueLabelRepublished.ElapsedSeconds, 0)
 	require.InDelta(t, 300, report.PostReboot.ElapsedSeconds, 0, "the settling does not count")
@@ -156,11 +155,8 @@ func TestCertifyNodeCleansUpWhicheverStepStopsIt(t *testing.T) {
 			report := r.certify(n1)
 
 			require.Equal(t, api.Blocked, report.Verdict)
-			calls, want := r.calls(), []string{name, "CleanUp", "SaveReport"}
-			if name == "CreateProbe" || name == "AwaitWorkload" {
-				want = slices.Insert(want, 1, "CollectEvidence")
-			}
-			require.Equal(t, want, calls[len(calls)-len(want):])
+			calls := r.calls()
+			require.Equal(t, []string{name, "CleanUp", "SaveReport"}, calls[len(calls)-3:])
 		})
 	}
 }
@@ -258,10 +254,15 @@ func TestCertifyNodeRefusesWrongInputAtOnce(t *testing.T) {
 	}
 }
 
-func TestEvidenceThatCannotBeCollectedChangesNothing(t *testing.T) {
-	r := rehearse(t)
-	r.on("CollectEvidence").Return(step.Collected{}, errors.New("the disk is full"))
-
-	require.Equal(t, api.Pass, r.certify(n1).Verdict)
-	require.Contains(t, r.calls(), "CleanUp")
+func TestEvidenceIsKeptOnceThereIsAProbe(t *testing.T) {
+	for stops, keeps := range map[string]bool{"CheckDrained": false, "AwaitWorkload": true, "CreateProbe": true} {
+		r, kept := rehearse(t), false
+		r.on(stops).Return(stop(api.Finding{Reason: api.DomainBusy}))
+		r.on("CleanUp").Return(func(_ context.Context, d step.Departure) (step.Remains, error) {
+			kept = d.Ending != nil && d.Ending.Keep
+			return step.Remains{}, nil
+		})
+		r.certify(n1)
+		require.Equal(t, keeps, kept, stops)
+	}
 }

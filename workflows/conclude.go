@@ -21,8 +21,8 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 		stopped = ctx.Err() // a cancelled step whose worker dies ends as a failure
 	}
 	decidedAt := workflow.Now(ctx)
-	collected := t.collect(ctx, t.verdict(stopped, nil))
-	recorded := t.cleanUp(ctx)
+	remains := t.cleanUp(ctx, t.forEvidence(t.verdict(stopped, nil)))
+	recorded, collected := remains.Recorded, remains.Collected
 	ctx = lasting(ctx)
 
 	report := withEvidence(t.verdict(stopped, recorded), collected)
@@ -38,16 +38,14 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 	return ending(report, report.Verdict, fmt.Sprintf("%s: %s", report.Reason, report.Message))
 }
 
-// cleanUp returns the run's entry in the reboot record, if it has one.
-func (t *trial) cleanUp(ctx workflow.Context) *step.Receipt {
+func (t *trial) cleanUp(ctx workflow.Context, ending *step.Ending) (remains step.Remains) {
 	if t.Spec.ClusterUID == "" {
-		return nil // it never reached a cluster
+		return remains // it never reached a cluster
 	}
-	var remains step.Remains
-	departure := step.Departure{Holder: t.holder, ClusterUID: t.Spec.ClusterUID, Node: t.request.Node, Borrowed: t.borrows()}
+	departure := step.Departure{Holder: t.holder, ClusterUID: t.Spec.ClusterUID, Node: t.request.Node, Borrowed: t.borrows(), Ending: ending}
 	err := t.take(ctx, phase{cleanUpStep, func(ctx workflow.Context) (err error) {
 		t.closeWindow(ctx)
-		if remains, err = ask(described(lasting(ctx), "Remove all that the run has made"), step.CleanUp, departure); err != nil {
+		if remains, err = ask(described(lasting(ctx), "Keep the evidence, and remove all that the run has made"), step.CleanUp, departure); err != nil {
 			remains.Leftovers = []string{"the run's probe and lock may remain: " + err.Error()}
 		}
 		if len(remains.Leftovers) > 0 {
@@ -59,7 +57,7 @@ func (t *trial) cleanUp(ctx workflow.Context) *step.Receipt {
 		t.report.Leftovers = remains.Leftovers
 		t.report.Warnings = append(t.report.Warnings, api.Warning{Code: api.WarnCleanUpFailed, Message: err.Error()})
 	}
-	return remains.Recorded
+	return remains
 }
 
 func (t *trial) verdict(stopped error, recorded *step.Receipt) api.Report {

@@ -4,10 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/judge"
@@ -17,28 +13,21 @@ import (
 	"github.com/rejoin/rejoin/internal/step"
 )
 
-// collect runs while the probe still stands. Whatever becomes of it, the verdict is the same.
-func (t *trial) collect(ctx workflow.Context, report api.Report) (collected step.Collected) {
-	reached := slices.ContainsFunc(t.report.Steps, func(s api.Step) bool { return s.Name == workloadStep && s.State != api.StepPending })
-	// After a Reset of a finished run there is nothing left to see, and what was kept must stay.
-	if !reached || report.Reason == api.AlreadyRebooted || !changed(ctx, "collects-evidence") {
-		return collected
+// forEvidence says what to read while the probe still stands, if the run came so far.
+// Whatever becomes of that, the verdict is the same.
+func (t *trial) forEvidence(report api.Report) *step.Ending {
+	over := report.Reason == api.AlreadyRebooted
+	if !over && !slices.ContainsFunc(t.report.Steps, func(s api.Step) bool { return s.Name == workloadStep && s.State != api.StepPending }) {
+		return nil
 	}
-	ending := step.Ending{
-		Spec: t.Spec, Keep: !report.Success, RequestedAt: report.RebootRequestedAt.Time, Confirmed: report.BootIDChanged, Boot: report.Evidence.Boot,
-	}
+	ending := step.Ending{Spec: t.Spec, Keep: !report.Success, Over: over, RequestedAt: report.RebootRequestedAt.Time, Boot: report.Evidence.Boot}
 	if link, broken := seq.First(report.Evidence.Links, func(l api.Link) bool { return l.Status != api.LinkConnected }); broken {
 		ending.Peer = seq.Head(seq.Filter([]string{link.From, link.To}, func(node string) bool { return node != t.request.Node }))
 	}
 	if rebuilt := report.Evidence.DomainAfter; rebuilt.Name != "" {
 		ending.Spec.Subject.Domain = kube.Ref{Kind: kube.KindDomain, Namespace: rebuilt.Namespace, Name: rebuilt.Name}
 	}
-	collecting := workflow.WithRetryPolicy(described(lasting(ctx), "Collect the evidence"), temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumAttempts: 5})
-	collected, err := ask(collecting, step.CollectEvidence, ending)
-	if err != nil {
-		workflow.GetLogger(ctx).Warn("no evidence was collected", "error", err)
-	}
-	return collected
+	return &ending
 }
 
 // withEvidence adds what was collected to a report that has its verdict.

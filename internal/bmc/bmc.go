@@ -162,6 +162,9 @@ func (d *Driver) PowerState(ctx context.Context, m Machine) (string, error) {
 		return "", err
 	}
 	defer c.login.bmc.turn.Release(1)
+	if err := c.login.refusedToBoth(); err != nil {
+		return "", err
+	}
 	var state string
 	err = d.read(ctx, m, noWait, func(c *client) error {
 		chosen, err := c.choose(m)

@@ -38,6 +38,7 @@ type Inspector struct {
 	listed     bool
 	plain      bool // the BMC has refused or ignored $expand
 	accepted   bool
+	refusal    error                     // of a login, after which it asks no more
 	unanswered bool                      // the last request got no answer at all
 	askedAt    atomic.Pointer[time.Time] // of the request that is under way
 	// BeforeReset makes a refusal of the first request count as the reset's own
@@ -82,7 +83,7 @@ func (i *Inspector) fetch(ctx context.Context, link string, into any) error {
 	if err != nil {
 		return err
 	}
-	if err := i.login.mayInspect(); err != nil {
+	if err := cmp.Or(i.refusal, i.login.mayInspect()); err != nil {
 		return err
 	}
 	i.askedAt.Store(new(time.Now()))
@@ -94,6 +95,7 @@ func (i *Inspector) fetch(ctx context.Context, link string, into any) error {
 	case status == http.StatusUnauthorized:
 		refused := i.loginError(common.ConstructError(status, body))
 		i.login.stopInspections(refused, i.BeforeReset && !i.accepted)
+		i.refusal = refused
 		return refused
 	case status == http.StatusNotFound:
 		return ErrNotOffered
@@ -240,6 +242,17 @@ func (l *login) mayInspect() error {
 	defer l.mu.Unlock()
 	if l.now().Sub(l.bmc.inspection.at) < stopLapsesAfter {
 		return l.bmc.inspection.err
+	}
+	return nil
+}
+
+// refusedToBoth is why not to ask for a power state: with a poll and an
+// inspection that would make three failed logins, and one more than without evidence.
+func (l *login) refusedToBoth() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.now().Sub(l.bmc.poll.at) < stopLapsesAfter && l.now().Sub(l.bmc.inspection.at) < stopLapsesAfter {
+		return l.bmc.poll.err
 	}
 	return nil
 }

@@ -353,3 +353,19 @@ func TestInspectionsOfOneBMCTakeTurns(t *testing.T) {
 	assert.Zero(t, overlaps.Load())
 	assert.Empty(t, f.received(), "anything but a GET")
 }
+
+func TestPasswordChangedWhileTheNodeIsDown(t *testing.T) {
+	f, r := serve(t, tray()), newRig(t)
+	r.identify(f.machine())
+	f.refuseNext(100)
+	i := r.inspect(f)
+	readAll(t, i)
+	_, _ = r.Task(t.Context(), f.machine(), "/redfish/v1/TaskService/Tasks/1")
+	_, err := r.PowerState(t.Context(), f.machine())
+	require.Error(t, err)
+	assert.Equal(t, 2, f.failedLogins(), "three would lock the account")
+
+	r.advance(stopLapsesAfter)
+	readAll(t, i)
+	assert.Equal(t, 2, f.failedLogins())
+}

@@ -160,6 +160,9 @@ func (r *Rack) Damage(t api.Tray) []api.Finding {
 type Sick struct {
 	Node    string      `json:"node"`
 	Finding api.Finding `json:"finding"`
+	// Kept and KeptOn are as in a report's evidence.
+	Kept   string `json:"kept,omitempty"`
+	KeptOn string `json:"kept_on,omitempty"`
 }
 
 // SetAside keeps sick members out of every later probe, and puts back the tray
@@ -172,6 +175,7 @@ func (r *Rack) SetAside(spoilt *api.Tray, sick []Sick) (settled []api.Tray) {
 		case t == nil:
 		case isPlanned(*t):
 			Refuse(t, []api.Finding{member.Finding})
+			t.Kept, t.SavedOn = member.Kept, member.KeptOn
 			settled = append(settled, *t)
 		case t.Verdict == api.Pass:
 			t.Lapsed = member.Finding

@@ -127,7 +127,7 @@ func Sketch(runID string, t api.Tray) api.Report {
 	}
 	r.Success, r.Verdict, r.Reason, r.Message = t.Verdict == api.Pass, t.Verdict, t.Finding.Reason, t.Finding.Message
 	if t.RunID == "" {
-		r.Findings = []api.Finding{t.Finding}
+		r.Findings, r.Evidence.Kept, r.Evidence.KeptOn = []api.Finding{t.Finding}, t.Kept, t.SavedOn
 		return r
 	}
 	where := "the worker that ran " + t.RunID

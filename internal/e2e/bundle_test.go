@@ -121,6 +121,7 @@ func TestBundleOfACrashLoopingDaemon(t *testing.T) {
 		encoded("admin:"+password), encoded("x"+password), encoded(token), encoded("a "+token+"\xff"))
 	target.SetLogs(lab.Logs{Line: line, Padding: 1_000_000})
 
+	b.startService()
 	got := b.certify()
 	b.assertOutcome(got, named(t, "daemon-crashloop").Want)
 	files := b.asTold(got)
@@ -153,6 +154,12 @@ func TestBundleOfACrashLoopingDaemon(t *testing.T) {
 	refused := b.run("bundle", got.RunID, "--file", lab.InventoryFile)
 	assert.Equal(t, 2, refused.code)
 	assert.Contains(t, refused.stderr, "is no bundle")
+
+	for _, activity := range []string{"CleanUp", "ConfirmReboot"} {
+		execution{b.console(), got.RunID}.resetBefore(activity)
+		again := b.run("resume", got.RunID, "-o", "json").report()
+		assert.Equal(t, files["cluster/after/pods.yaml"], b.asTold(again)["cluster/after/pods.yaml"], "after a Reset to before %s", activity)
+	}
 }
 
 // plantInThePlugin gives the driver a secret as installers do: in its environment, and so in an annotation too.

@@ -180,7 +180,7 @@ func TestCampaignNamesOddFirmwareAndSerials(t *testing.T) {
 	got.assertFates(t, b.Trays, "pass", "pass", "pass")
 	assert.Equal(t, []warning{
 		{"firmware_differs", odd.Name + " differs from its rack in firmware: UEFI is 02.04.01, and " + redfish.Firmware()["UEFI"] + " on 2"},
-		{"serial_differs", swapped.Name + " has the serial " + swapped.Serial + " by its BMC, and 1833124000190 in the inventory"},
+		{"serial_differs", swapped.Name + " has the serial " + swapped.Serial + " by its BMC, and the serial 1833124000190 in the inventory"},
 	}, got.Warnings)
 	assert.Contains(t, b.run("report", got.RunID).stdout, odd.Name+" differs from its rack")
 	b.assertGentle()

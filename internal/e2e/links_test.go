@@ -112,4 +112,8 @@ func TestCampaignSetsAsideATrayThatConnectsToNobody(t *testing.T) {
 	assert.Contains(t, got.stdout, b.Trays[2].Name+" kept the probe from forming, and was set aside: 4 of its IMEX links")
 	assert.Contains(t, got.stdout, "proved on 2 trays")
 	b.assertResets(b.Trays[:2]...)
+
+	assert.Contains(t, got.stdout, " "+b.Trays[2].Name+" --file ")
+	files := b.bundle("latest", b.Trays[2].Name)
+	assert.Contains(t, strings.Join(files.matching("logs/*/compute-domains.log"), ""), "on "+b.Trays[2].Name, "its own plugin's log")
 }

@@ -24,14 +24,14 @@ const beforeFile, afterFile = "before.json", "after.json"
 
 // Open reads a case. Its error is that of the part from the end of the run.
 func Open(folder state.Evidence) (Case, error) {
-	before, _ := load(folder, beforeFile) // another worker may have it
-	after, err := load(folder, afterFile)
+	before, _ := load[Case](folder, beforeFile) // another worker may have it
+	after, err := load[Case](folder, afterFile)
 	all := slices.Concat(before.Exhibits, after.Exhibits)
 	slices.SortStableFunc(all, func(a, b Exhibit) int { return strings.Compare(a.Path, b.Path) })
 	return Case{all}, err
 }
 
-func load(folder state.Evidence, name string) (c Case, _ error) {
+func load[T Case | receipt](folder state.Evidence, name string) (c T, _ error) {
 	text, err := folder.Load(name)
 	if err != nil {
 		return c, err
@@ -39,7 +39,7 @@ func load(folder state.Evidence, name string) (c Case, _ error) {
 	return c, json.Unmarshal(text, &c)
 }
 
-func (c Case) save(folder state.Evidence, name string) error {
+func save[T Case | receipt](folder state.Evidence, name string, c T) error {
 	text, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -76,8 +76,8 @@ func (v *view) log(w witness, life string) reading {
 			_ = stream.Close()
 		}
 		// The cut comes after the search, so that no part of a secret is left at the start.
-		from := max(0, len(end.kept)-logBytes)
-		e := v.exhibit(w.path(life), "the log of "+w.pod.String()+", on "+w.pod.Node, strings.ToValidUTF8(v.hidden.From(string(end.kept), from), "?"), err)
+		text, from := string(end.kept), max(0, len(end.kept)-logBytes)
+		e := v.exhibit(w.path(life), "the log of "+w.pod.String()+", on "+w.pod.Node, strings.ToValidUTF8(v.hiddenIn(text).From(text, from), "?"), err)
 		if err == nil && (from > 0 || strings.Count(e.Text, "\n") >= logLines) {
 			e.Status, e.Detail = Truncated, "only its end is kept"
 		}

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"runtime"
 	"strings"
 	"testing"
@@ -40,7 +41,7 @@ func TestTheLinesThatMatter(t *testing.T) {
 }
 
 func TestAContainerKeepsOnlyWhatIsKnownToBeHarmless(t *testing.T) {
-	got := new(view).plainContainer(corev1.Container{
+	got := (&view{}).plainContainer(corev1.Container{
 		Name: "plugin", Command: []string{"run", "--password"}, Args: []string{"hunter22", "-v=4"}, WorkingDir: "/home/somebody",
 		Env: []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=true"}, {Name: "PROXY", Value: "inner"}},
 	})
@@ -48,4 +49,18 @@ func TestAContainerKeepsOnlyWhatIsKnownToBeHarmless(t *testing.T) {
 		Name: "plugin", Command: []string{"run --password [redacted] -v=4"},
 		Env: []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=true"}, {Name: "PROXY", Value: "[redacted]"}},
 	}, got)
+}
+
+func TestTenantsAreTakenOutOfTheDriversText(t *testing.T) {
+	v := new(view)
+	v.subject.Domain.Namespace, v.subject.Driver.Namespaces = "rejoin", []string{"dra"}
+	for text, want := range map[string]string{
+		"Processing added or updated ComputeDomain: team-a/llm/0a1b":                      "Processing added or updated ComputeDomain: [redacted]/0a1b",
+		`"Unprepared" claim="vision/train-0-imex" err=nil`:                                `"Unprepared" claim="[redacted]" err=nil`,
+		`error for pod named 'b/c': gone`:                                                 `error for pod named '[redacted]': gone`,
+		`{"namespace":"vision"} of vision`:                                                `{"namespace":"[redacted]"} of [redacted]`,
+		"ComputeDomain: rejoin/probe-1, pod dra/plugin, claim nvidia.com/gpu in /var/run": "",
+	} {
+		assert.Equal(t, cmp.Or(want, text), v.text(text))
+	}
 }

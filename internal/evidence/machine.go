@@ -100,7 +100,7 @@ func (m *machine) before(ctx context.Context) []Exhibit {
 }
 
 func (m *machine) marks() marks {
-	before, _ := load(m.folder, beforeFile) // another worker may have it
+	before, _ := load[Case](m.folder, beforeFile) // another worker may have it
 	return Value[marks](before, marksPath)
 }
 
@@ -148,7 +148,7 @@ func (m *machine) poll(ctx context.Context, requestedAt time.Time, known api.Boo
 	if err == nil {
 		m.boot.see(now, time.Since(requestedAt))
 	}
-	m.boot.err = err
+	m.boot.err, m.boot.Unanswered = err, err != nil && m.boot.LastState != ""
 	return m.boot.Boot, !errors.Is(err, bmc.ErrNotOffered)
 }
 

@@ -20,7 +20,7 @@ var twin = regexp.MustCompile(`^(HGX_FW_(?:ERoT_)?(?:GPU|CPU))_\d+$`)
 func oddities(node string, h api.Hardware, listedSerial string) (all []api.Warning) {
 	isListed := func(part string) bool { return part != "rack" && strings.EqualFold(h.Serials[part], listedSerial) }
 	if own := h.Serials["tray"]; listedSerial != "" && own != "" && !slices.ContainsFunc(slices.Collect(maps.Keys(h.Serials)), isListed) {
-		all = append(all, api.Warning{Code: api.WarnSerialDiffers, Message: fmt.Sprintf("%s has the serial %s by its BMC, and %s in the inventory", node, own, listedSerial)})
+		all = append(all, api.Warning{Code: api.WarnSerialDiffers, Message: fmt.Sprintf("%s has the serial %s by its BMC, and the serial %s in the inventory", node, own, listedSerial)})
 	}
 	ids := seq.Filter(slices.Sorted(maps.Keys(h.Firmware)), twin.MatchString)
 	for _, alike := range seq.Group(ids, func(id string) string { return twin.FindStringSubmatch(id)[1] }) {

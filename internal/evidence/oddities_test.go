@@ -20,8 +20,8 @@ func TestOddities(t *testing.T) {
 		"no serial is listed":     {hardware: numbered},
 		"the serial, in any case": {hardware: numbered, listed: "sn1"},
 		"its service tag":         {hardware: numbered, listed: "TAG1"},
-		"another serial":          {numbered, "SN2", api.Warning{Code: api.WarnSerialDiffers, Message: "n1 has the serial SN1 by its BMC, and SN2 in the inventory"}},
-		"the rack's serial":       {numbered, "R1", api.Warning{Code: api.WarnSerialDiffers, Message: "n1 has the serial SN1 by its BMC, and R1 in the inventory"}},
+		"another serial":          {numbered, "SN2", api.Warning{Code: api.WarnSerialDiffers, Message: "n1 has the serial SN1 by its BMC, and the serial SN2 in the inventory"}},
+		"the rack's serial":       {numbered, "R1", api.Warning{Code: api.WarnSerialDiffers, Message: "n1 has the serial SN1 by its BMC, and the serial R1 in the inventory"}},
 		"unlike parts": {hardware: api.Hardware{Firmware: parts{
 			"FW_CPLD_0": "a", "FW_CPLD_2": "b", "HGX_FW_CPU_0": "c", "HGX_FW_CPU_1": "c", "HGX_FW_ERoT_CPU_0": "d", "HGX_FW_GPU_0": "e",
 		}}},

@@ -44,7 +44,7 @@ func (v *view) text(text string) string {
 	if text == "" {
 		return ""
 	}
-	return phrase.ClipTo(v.hidden.Text(text), 2000)
+	return phrase.ClipTo(v.hiddenIn(text).Text(text), 2000)
 }
 
 func plainMeta(m metav1.Object) metav1.ObjectMeta {

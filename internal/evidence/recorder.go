@@ -90,7 +90,7 @@ func (rs *Recorders) Of(workflowID string, spec gate.Spec) *Recorder {
 func (r *Recorder) Before(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, beforeLimit)
 	defer cancel()
-	if _, err := load(r.folder, beforeFile); err == nil && r.rebooted(ctx) {
+	if _, err := load[Case](r.folder, beforeFile); err == nil && r.rebooted(ctx) {
 		return // a Reset has taken the run back, and the boot that this was to show is over
 	}
 	var fromBMC []Exhibit
@@ -99,7 +99,7 @@ func (r *Recorder) Before(ctx context.Context) {
 	view := r.look(ctx, r.spec.Subject, "")
 	exhibits := together(ctx, append(view.objects(Before), view.oldDaemonLog()...))
 	meanwhile.Wait()
-	_ = Case{append(exhibits, fromBMC...)}.save(r.folder, beforeFile) // the bundle says what it lacks
+	_ = save(r.folder, beforeFile, Case{append(exhibits, fromBMC...)}) // the bundle says what it lacks
 }
 
 func (r *Recorder) rebooted(ctx context.Context) bool {
@@ -117,9 +117,39 @@ type Run interface {
 // Follow reads the BMC during the waits of a run whose reset has been sent.
 func (r *Recorder) Follow(ctx context.Context, run Run) { r.machine.follow(ctx, run) }
 
+// A receipt is what Collect has answered, in one life of a workflow.
+type receipt struct {
+	RunID     string         `json:"run_id"`
+	Rebooted  bool           `json:"rebooted"`
+	Collected step.Collected `json:"collected"`
+}
+
+const receiptFile = "collected.json"
+
 // Collect takes the last readings. Of a pass it keeps nothing but the report's part.
-func (r *Recorder) Collect(ctx context.Context, e step.Ending) (c step.Collected) {
+// What it has kept stays through a retry, and through a Reset once there has been a
+// reboot: by then the clean-up may have removed what there was to see.
+func (r *Recorder) Collect(ctx context.Context, runID string, e step.Ending) step.Collected {
 	defer r.forget()
+	earlier, err := load[receipt](r.folder, receiptFile)
+	if err == nil && e.Keep && (earlier.RunID == runID || earlier.Rebooted) || e.Over {
+		return earlier.Collected
+	}
+	c := r.collect(ctx, e)
+	if c.Kept != "" && ctx.Err() == nil {
+		_ = save(r.folder, receiptFile, receipt{runID, !e.RequestedAt.IsZero(), c}) // or else a retry reads again
+	}
+	return c
+}
+
+// CollectOfMember is Collect for a member that spoilt another's run. Its BMC is
+// left alone, since no plan may have logged in to it.
+func (r *Recorder) CollectOfMember(ctx context.Context, runID string) step.Collected {
+	r.machine.off = absent("the tray was set aside before its test")
+	return r.Collect(ctx, runID, step.Ending{Spec: r.spec, Keep: true})
+}
+
+func (r *Recorder) collect(ctx context.Context, e step.Ending) (c step.Collected) {
 	ctx, cancel := context.WithTimeout(ctx, afterLimit)
 	defer cancel()
 	var exhibits []Exhibit
@@ -139,7 +169,7 @@ func (r *Recorder) Collect(ctx context.Context, e step.Ending) (c step.Collected
 	c.Warnings = oddities(r.spec.Subject.Node, c.Hardware, r.entry.Serial)
 	if !e.Keep {
 		_ = r.folder.Remove() // or else it is pruned
-	} else if (Case{append(exhibits, fromBMC...)}).save(r.folder, afterFile) == nil {
+	} else if save(r.folder, afterFile, Case{append(exhibits, fromBMC...)}) == nil {
 		c.Kept = r.name
 		c.KeptOn, _ = os.Hostname() // it is only a hint
 	}

@@ -33,6 +33,8 @@ func BootInWords(b api.Boot, over bool) string {
 	switch {
 	case b.LastState == "":
 		return ""
+	case b.Unanswered:
+		return "its firmware was last seen at " + at + ", and its BMC has not answered since"
 	case b.LastState == HandedOver && over:
 		return fmt.Sprintf("it was handed to the kernel, no kubelet has reported since (firmware took %s)", seconds(b.FirmwareSeconds))
 	case b.LastState == HandedOver:

@@ -65,6 +65,8 @@ func (s Secrets) find(text string) []span {
 func (s Secrets) known(text string) (found []span) {
 	for _, secret := range s.Certain {
 		found = append(found, occurrences(text, secret, false)...)
+	}
+	for _, secret := range slices.Concat(s.Certain, s.Possible) {
 		for _, encoded := range inBase64(secret) {
 			found = append(found, occurrences(text, encoded, false)...)
 		}

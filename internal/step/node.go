@@ -62,8 +62,9 @@ type Ending struct {
 	// Keep is false if only the BMC's word is wanted, for the report.
 	Keep        bool      `json:"keep,omitempty"`
 	RequestedAt time.Time `json:"requested_at,omitzero"`
-	Confirmed   bool      `json:"confirmed,omitempty"`
 	Boot        api.Boot  `json:"boot,omitzero"`
+	// Over is true after a Reset of a finished run, when there is nothing new to see.
+	Over bool `json:"over,omitempty"`
 	// Peer is the member to look at beside the target, if any stands out.
 	Peer string `json:"peer,omitempty"`
 }
@@ -87,6 +88,9 @@ type Departure struct {
 	Node string `json:"node,omitempty"`
 	// Borrowed is true for a tray, whose rack removes what it lent.
 	Borrowed bool `json:"borrowed,omitempty"`
+	// Ending asks for the evidence first. That is no activity of its own, so
+	// that a worker of the first release can still finish the run.
+	Ending *Ending `json:"ending,omitempty"`
 }
 
 // Remains is what a run leaves in the cluster.
@@ -94,5 +98,6 @@ type Remains struct {
 	Leftovers []string `json:"leftovers,omitempty"`
 	// Recorded is the run's reboot, if the record has one. The workflow may not
 	// know of it, after a Reset or a cancellation.
-	Recorded *Receipt `json:"recorded,omitempty"`
+	Recorded  *Receipt  `json:"recorded,omitempty"`
+	Collected Collected `json:"collected,omitzero"`
 }

@@ -37,7 +37,6 @@ const (
 	AwaitDaemon          Activity[Watch, judge.Ledger]   = "AwaitDaemon"
 	AwaitDomain          Activity[Watch, judge.Ledger]   = "AwaitDomain"
 	Settle               Activity[Watch, judge.Ledger]   = "Settle"
-	CollectEvidence      Activity[Ending, Collected]     = "CollectEvidence"
 	CleanUp              Activity[Departure, Remains]    = "CleanUp"
 	SaveReport           Activity[api.Report, string]    = "SaveReport" // its result is the worker's host
 )
