@@ -21,6 +21,7 @@ func (t *trial) forEvidence(report api.Report) *step.Ending {
 		return nil
 	}
 	ending := step.Ending{Spec: t.Spec, Keep: !report.Success, Over: over, RequestedAt: report.RebootRequestedAt.Time, Boot: report.Evidence.Boot}
+	ending.Down = !ending.RequestedAt.IsZero() && !report.BootIDChanged
 	if link, broken := seq.First(report.Evidence.Links, func(l api.Link) bool { return l.Status != api.LinkConnected }); broken {
 		ending.Peer = seq.Head(seq.Filter([]string{link.From, link.To}, func(node string) bool { return node != t.request.Node }))
 	}

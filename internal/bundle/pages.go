@@ -6,6 +6,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/evidence"
 	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/render/view"
@@ -18,7 +19,7 @@ var pageFiles embed.FS
 // Text from a cluster, a BMC or a user reaches a page only through code or lines,
 // where Markdown takes nothing for markup and a search still finds it.
 var pages = template.Must(template.New("").Funcs(template.FuncMap{
-	"code": code, "lines": block, "word": phrase.Word, "instant": view.Instant, "diagnosis": view.Diagnosis, "nodes": view.Nodes,
+	"code": code, "lines": block, "word": phrase.Word, "instant": view.Instant, "diagnosis": diagnosis,
 }).ParseFS(pageFiles, "pages/*.md"))
 
 func addPage[T tray | campaignPage](p packer, name, page string, of T) {
@@ -31,6 +32,12 @@ type campaignPage struct {
 	view.Campaign
 	Packed     []tray
 	Anonymized bool
+}
+
+// diagnosis leaves out where to look, which the reader cannot.
+func diagnosis(d api.Diagnosis) []view.Fact {
+	d.Command = ""
+	return view.Diagnosis(d)
 }
 
 func code(text string) string {

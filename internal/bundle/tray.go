@@ -15,6 +15,7 @@ import (
 	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/evidence"
 	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/render/view"
 	"github.com/rejoin/rejoin/internal/seq"
 )
@@ -28,6 +29,12 @@ type tray struct {
 	Lacks    string
 	kept     evidence.Case
 	campaign api.Campaign
+}
+
+// Cause is its message, without the command that has made this bundle.
+func (t tray) Cause() string {
+	cause, _, _ := strings.Cut(t.Message, phrase.EvidenceLead)
+	return cause
 }
 
 // Unread are the exhibits that should be there, and are not.

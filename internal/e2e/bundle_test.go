@@ -207,6 +207,5 @@ func TestBundleOfATrayStuckInFirmware(t *testing.T) {
 	}
 	assert.Contains(t, fmt.Sprint(public.matching("trays/*/hardware.md")), "stuck in firmware at "+code)
 
-	logs := files.statuses(t, "logs/")
-	assert.Equal(t, map[string]int{"forbidden": logs["forbidden"]}, logs)
+	assert.Equal(t, map[string]int{"forbidden": 5, "absent": 3}, files.statuses(t, "logs/"), "the target's own are out of reach")
 }

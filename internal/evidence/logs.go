@@ -60,8 +60,14 @@ func (v *view) oldDaemonLog() []reading {
 	return seq.Map(v.daemon(), func(w witness) reading { return v.log(w, ".before-reset") })
 }
 
-func (v *view) logs() (all []reading) {
+func (v *view) logs(down bool) (all []reading) {
 	for _, w := range v.witnesses() {
+		if down && w.pod.Node == v.subject.Node {
+			all = append(all, func(context.Context) Exhibit {
+				return v.exhibit(w.path(present), kubernetes, "", absent("its node has not come back"))
+			})
+			continue
+		}
 		all = append(all, v.log(w, present), v.log(w, previous))
 	}
 	return all

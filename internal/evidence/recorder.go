@@ -159,7 +159,7 @@ func (r *Recorder) collect(ctx context.Context, e step.Ending) (c step.Collected
 			ctx, cancel := context.WithTimeout(ctx, afterLimit/2)
 			defer cancel()
 			view := r.look(ctx, e.Spec.Subject, e.Peer)
-			exhibits = together(ctx, slices.Concat(view.objects(After), view.events(), view.logs()))
+			exhibits = together(ctx, slices.Concat(view.objects(After), view.events(), view.logs(e.Down)))
 			c.Quotes = view.quotes(exhibits)
 		})
 	}

@@ -63,6 +63,8 @@ type Ending struct {
 	Keep        bool      `json:"keep,omitempty"`
 	RequestedAt time.Time `json:"requested_at,omitzero"`
 	Boot        api.Boot  `json:"boot,omitzero"`
+	// Down is true if the node has not reported since, so that no kubelet serves its logs.
+	Down bool `json:"down,omitempty"`
 	// Over is true after a Reset of a finished run, when there is nothing new to see.
 	Over bool `json:"over,omitempty"`
 	// Peer is the member to look at beside the target, if any stands out.
