@@ -30,7 +30,7 @@ var scopes = map[string]Scope{
 	"timeouts": Requested, "settle": Requested, "slow_after": Requested,
 	"bmc": Live, "reboot_command": Live, "reboot_command_timeout": Live, "webhook": Live,
 	"state_dir": Local, "node_name": Local, "log_level": Local, "temporal": Local, "ui": Local, "metrics": Local,
-	"bmc.password_file": Local, "bmc.ca_file": Local,
+	"bmc.password_file": Local, "bmc.passwords_file": Local, "bmc.known_file": Local, "bmc.ca_file": Local,
 }
 
 // ScopeOf returns the scope of a key.

@@ -75,6 +75,9 @@ type BMC struct {
 	ResetType    string
 	Timeout      time.Duration // of one request
 	Evidence     bool          // read hardware, boot progress and logs
+
+	PasswordsFile string // a password for each node, which wins over any other
+	KnownFile     string // the certificates that `rejoin trust` has stored
 }
 
 // Probe is the workload that a run creates.

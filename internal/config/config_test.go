@@ -61,7 +61,7 @@ func TestDefaults(t *testing.T) {
 		Namespace: "rejoin",
 		Temporal:  Temporal{Namespace: "default", TaskQueue: "rejoin", Listen: "127.0.0.1:0"},
 		UI:        UI{Listen: "127.0.0.1:8233"},
-		BMC:       BMC{Username: "admin", PasswordFile: cwd + "/bmc-password", ResetType: "ForceRestart", Timeout: m / 2, Evidence: true},
+		BMC:       BMC{Username: "admin", PasswordFile: cwd + "/bmc-password", ResetType: "ForceRestart", Timeout: m / 2, Evidence: true, KnownFile: cwd + "/known-bmcs"},
 		Timeouts:  Timeouts{10 * m, 30 * m, 10 * m, 15 * m, 25 * m, 30 * m, 10 * m},
 		Links:     "auto",
 		Settle:    m / 2,
@@ -243,4 +243,11 @@ func TestSecretsNeverPrint(t *testing.T) {
 	zap.New(core).Info("loaded", zap.Any("config", c), zap.Any("password", c.BMC.Password))
 	assert.Contains(t, out.String(), `"password":"[redacted]"`)
 	assert.NotContains(t, out.String(), "hunter2")
+}
+
+func TestKnownFileIsBesideTheInventory(t *testing.T) {
+	isolate(t)
+	assert.Equal(t, "/site/known-bmcs", load(t, "", "--inventory=/site/nodes.csv").BMC.KnownFile)
+	assert.Equal(t, "/site/pins", load(t, "inventory: /site/nodes.csv\nbmc: {known_file: pins}").BMC.KnownFile)
+	assert.Equal(t, "/pins", load(t, "bmc: {known_file: /pins}").BMC.KnownFile)
 }

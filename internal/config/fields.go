@@ -53,6 +53,14 @@ func path(dst *string) field {
 	}}
 }
 
+// pathBeside starts a relative path at the folder of an earlier key's file.
+func pathBeside(file, dst *string) field {
+	return field{single, shown(dst), func(v value) error {
+		v.dir = filepath.Dir(*file)
+		return path(dst).store(v)
+	}}
+}
+
 func oneOf(dst *string, choices ...string) field {
 	return field{single, shown(dst), func(v value) error {
 		i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, v.text) })

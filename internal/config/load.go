@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+
+	"github.com/rejoin/rejoin/internal/textfile"
 )
 
 const defaultFile = "rejoin.yaml"
@@ -18,9 +20,25 @@ const defaultFile = "rejoin.yaml"
 // ./rejoin.yaml if it exists, else none. flags may be nil or lack any of
 // kubeconfig, context, inventory, state-dir and temporal-address.
 func Load(file string, flags *pflag.FlagSet) (*Config, error) {
+	return loadBy(readDocument, chooseFile(file), flags)
+}
+
+// LoadUnwritten is [Load] for a file that need not exist yet. Config.File says where it belongs.
+func LoadUnwritten(file string, flags *pflag.FlagSet) (*Config, error) {
+	return loadBy(func(file string, settings []setting) (*document, error) {
+		doc, err := readDocument(file, settings)
+		if errors.Is(err, fs.ErrNotExist) {
+			doc, _ = readDocument("", settings)
+			doc.path, err = textfile.Resolve("", file)
+		}
+		return doc, err
+	}, cmp.Or(chooseFile(file), defaultFile), flags)
+}
+
+func loadBy(read func(string, []setting) (*document, error), file string, flags *pflag.FlagSet) (*Config, error) {
 	c := &Config{}
 	settings := c.settings()
-	doc, err := readDocument(chooseFile(file), settings)
+	doc, err := read(file, settings)
 	if err != nil {
 		return nil, err
 	}

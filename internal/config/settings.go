@@ -41,6 +41,8 @@ func (c *Config) settings() []setting {
 
 		{"bmc.username", "admin", text(&c.BMC.Username, userName)},
 		{"bmc.password_file", "bmc-password", path(&c.BMC.PasswordFile)},
+		{"bmc.passwords_file", "", path(&c.BMC.PasswordsFile)},
+		{"bmc.known_file", "known-bmcs", pathBeside(&c.Inventory, &c.BMC.KnownFile)},
 		{"bmc.ca_file", "", path(&c.BMC.CAFile)},
 		{"bmc.insecure", "false", boolean(&c.BMC.Insecure)},
 		{"bmc.reset_type", "ForceRestart", oneOf(&c.BMC.ResetType, "ForceRestart", "GracefulRestart", "PowerCycle")},

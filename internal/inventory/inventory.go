@@ -1,4 +1,5 @@
-// Package inventory reads the file that says which BMC belongs to which node.
+// Package inventory reads the file that says which BMC belongs to which node,
+// and those beside it: the BMCs' passwords, and their known certificates.
 //
 // It takes CSV and YAML as spreadsheets, asset databases and people write
 // them. What could mean two things is refused, never guessed. An error names
@@ -9,7 +10,6 @@ package inventory
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -40,9 +40,9 @@ type Entry struct {
 // appears twice. It never changes, so it is safe for concurrent use.
 type Inventory struct {
 	entries  []Entry
+	columns  []Column
 	warnings []string
-	byName   map[string]int
-	byShort  map[string][]int // by the name's first label
+	names    index
 }
 
 // Load reads a CSV or YAML inventory of at most 16 MiB.
@@ -64,35 +64,21 @@ func (inv *Inventory) Entries() []Entry { return slices.Clone(inv.entries) }
 // Warnings lists the ignored columns that the user may believe are in use.
 func (inv *Inventory) Warnings() []string { return slices.Clone(inv.warnings) }
 
+// Columns says what became of each heading, or of each key in YAML.
+func (inv *Inventory) Columns() []Column { return slices.Clone(inv.columns) }
+
 // Lookup finds a node by its name in any letter case. Failing that, a short
 // name matches an FQDN, or the reverse, if only one entry has that short name.
 func (inv *Inventory) Lookup(node string) (Entry, bool) {
-	name := fold(node)
-	if i, ok := inv.byName[name]; ok {
+	if i, ok := inv.names.find(node); ok {
 		return inv.entries[i], true
-	}
-	short := shortName(name)
-	if candidates := inv.byShort[short]; len(candidates) == 1 {
-		if e := inv.entries[candidates[0]]; name == short || fold(e.Node) == short {
-			return e, true
-		}
 	}
 	return Entry{}, false
 }
 
-func fold(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
-
-func shortName(name string) string {
-	if _, err := netip.ParseAddr(name); err == nil {
-		return name
-	}
-	short, _, _ := strings.Cut(name, ".")
-	return short
-}
-
 func parse(path, text string) (*Inventory, error) {
 	b := &builder{
-		Inventory: &Inventory{byName: map[string]int{}, byShort: map[string][]int{}},
+		Inventory: &Inventory{names: newIndex()},
 		dir:       filepath.Dir(path),
 		racks:     map[string]string{},
 		systems:   map[system]int{},
@@ -155,12 +141,9 @@ func (b *builder) add(r row) error {
 }
 
 func (b *builder) claimNode(e Entry) error {
-	name := fold(e.Node)
-	if i, ok := b.byName[name]; ok {
+	if i, taken := b.names.add(e.Node); taken {
 		return fmt.Errorf("node %s is already on line %d; keep one row", e.Node, b.entries[i].Line)
 	}
-	b.byName[name] = len(b.entries)
-	b.byShort[shortName(name)] = append(b.byShort[shortName(name)], len(b.entries))
 	return nil
 }
 
@@ -185,10 +168,16 @@ func (b *builder) claimSystem(e Entry) error {
 	return nil
 }
 
-const maxWarnings = 10
+const maxWarnings, maxColumns = 10, 200
 
-func (b *builder) warn(warnings []string) {
-	for _, w := range warnings {
+// note keeps what there is to say of some headings.
+func (b *builder) note(l layout, names []string) {
+	for _, c := range l.columns(names) {
+		if (c.ReadAs != "" || len(b.columns) < maxColumns) && !slices.Contains(b.columns, c) {
+			b.columns = append(b.columns, c)
+		}
+	}
+	for _, w := range l.ignored(names) {
 		if len(b.warnings) < maxWarnings && !slices.Contains(b.warnings, w) {
 			b.warnings = append(b.warnings, w)
 		}

@@ -110,6 +110,18 @@ func TestIgnoredColumnsWarn(t *testing.T) {
 	assert.NotContains(t, fmt.Sprintf("%+v", inv), "hunter2")
 }
 
+func TestColumnsSayHowTheyWereRead(t *testing.T) {
+	inv, err := parse("a.csv", "Node #,Hostname,Mgmt IP,Rack No.,\n1,n1,10.0.0.1,r1,\n1,n2,10.0.0.2,r2,\n")
+	require.NoError(t, err)
+	assert.Equal(t, []Entry{{Node: "n1", Rack: "r1", Line: 2}, {Node: "n2", Rack: "r2", Line: 3}}, inv.Entries())
+	assert.Equal(t, []Column{{"Node #", ""}, {"Hostname", "node"}, {"Mgmt IP", ""}, {"Rack No.", "rack"}}, inv.Columns())
+	assert.Equal(t, []string{`column "Mgmt IP" is ignored, since it may be the host's own address; if it is the BMC's, rename it "bmc"`}, inv.Warnings())
+
+	inv, err = parse("a.yaml", "- {'Node #': n1}\n- {'Node #': n2, tags: x}\n")
+	require.NoError(t, err)
+	assert.Equal(t, []Column{{"Node #", "node"}, {"tags", ""}}, inv.Columns())
+}
+
 func TestAddresses(t *testing.T) {
 	for cell, want := range map[string]string{
 		"BMC-1.Example.":             "https://bmc-1.example",

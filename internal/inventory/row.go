@@ -93,14 +93,19 @@ func (r row) readFingerprint(e *Entry) error {
 	if r.cells[colFingerprint] == "" {
 		return nil
 	}
-	e.Fingerprint = fingerprintTag.ReplaceAllString(strings.ToLower(r.cells[colFingerprint]), "")
-	switch {
-	case !sha256Hex.MatchString(e.Fingerprint):
-		return errors.New("fingerprint is not a SHA-256 hash (64 hex digits); empty the cell and rejoin check prints the right one")
+	var ok bool
+	switch e.Fingerprint, ok = parseFingerprint(r.cells[colFingerprint]); {
+	case !ok:
+		return errors.New("fingerprint is not a SHA-256 hash (64 hex digits); empty the cell and run `rejoin trust`")
 	case e.BMC != nil && e.BMC.Scheme == "http":
 		return errors.New("fingerprint cannot protect a plain http address; use https")
 	}
 	return nil
+}
+
+func parseFingerprint(text string) (string, bool) {
+	digits := fingerprintTag.ReplaceAllString(strings.ToLower(text), "")
+	return digits, sha256Hex.MatchString(digits)
 }
 
 func (r row) readNVLink(e *Entry) error {

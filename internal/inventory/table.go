@@ -29,14 +29,14 @@ func (b *builder) readTable(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	h, ok := findHeader(text)
+	h, ok := inventoryForm.findHeader(text)
 	switch {
 	case !ok:
 		return errors.New("has no header row with a node column; start it with node,bmc,rack, separated by commas, semicolons or tabs")
 	case h.fault != nil:
 		return fmt.Errorf("line %d: column %w", h.index+1, h.fault)
 	}
-	b.warn(h.layout.ignored(h.names))
+	b.note(h.layout, h.names)
 
 	rows := newRowReader(text, h)
 	for {
@@ -53,7 +53,7 @@ func (b *builder) readTable(text string) error {
 		if h.isFiller(r) {
 			continue
 		}
-		if l, _ := newLayout(cells); l.has(colNode) && l.has(colBMC) {
+		if l, _ := inventoryForm.layout(cells); l.has(colNode) && l.has(colBMC) {
 			return fmt.Errorf("line %d is a second header, unlike the one on line %d; give all rows the same columns", line, h.index+1)
 		}
 		if err := b.add(r); err != nil {
@@ -64,11 +64,11 @@ func (b *builder) readTable(text string) error {
 
 // findHeader tries each separator on each of the first lines. A title may
 // well say "Nodes", so the line that looks most like a header wins.
-func findHeader(text string) (best header, found bool) {
+func (f form) findHeader(text string) (best header, found bool) {
 	index, bestScore := 0, 0
 	for line := range strings.Lines(text) {
 		for _, separator := range separators {
-			if h, score := asHeader(line, separator); score > bestScore {
+			if h, score := f.asHeader(line, separator); score > bestScore {
 				h.index = index
 				best, bestScore = h, score
 			}
@@ -83,16 +83,16 @@ func findHeader(text string) (best header, found bool) {
 // certainScore is passed by a line that has the two weightiest traits.
 const certainScore = 0b11000
 
-func asHeader(line string, separator rune) (h header, score int) {
+func (f form) asHeader(line string, separator rune) (h header, score int) {
 	if len(line) > headerBytes {
 		return h, 0
 	}
 	h = header{separator: separator, names: splitLine(line, separator)}
-	if h.layout, h.fault = newLayout(h.names); !h.layout.has(colNode) {
+	if h.layout, h.fault = f.layout(h.names); !h.layout.has(colNode) {
 		return h, 0
 	}
 	for _, trait := range []bool{ // weightiest first
-		h.layout.has(colBMC),
+		h.layout.has(f.subject),
 		!strings.HasPrefix(strings.TrimSpace(line), "#"),
 		len(h.layout) > 1,
 		bare(h.names[h.layout[colNode]]) == colNode.String(),
@@ -136,7 +136,8 @@ func splitLine(line string, separator rune) []string {
 type rowReader struct {
 	csv    *csv.Reader
 	text   string
-	offset int // lines above text
+	offset int    // lines above text
+	record string // the last one, as it was written
 }
 
 func newRowReader(text string, h header) *rowReader {
@@ -154,8 +155,14 @@ func newRowReader(text string, h header) *rowReader {
 }
 
 // isComment reports whether a line is a Markdown fence or starts with #. The #
-// may also be a cell's own: #REF!, or a row's number in a column headed #.
+// may also be a cell's own: #REF!, a row's number in a column headed #, or a password's.
 func (h header) isComment(line string) bool {
+	if h.layout.has(colPassword) && h.layout[colPassword] == 0 {
+		cells := splitLine(line, h.separator)
+		if at := h.layout[colNode]; at < len(cells) && nodeName.MatchString(tidy(cells[at])) {
+			return false
+		}
+	}
 	first, _, _ := strings.Cut(strings.TrimLeft(line, " "), string(h.separator))
 	first = strings.TrimSpace(first)
 	numbered := h.names[0] == "#" && len(first) > 1 && strings.Trim(first[1:], "0123456789") == ""
@@ -166,7 +173,9 @@ func (h header) isComment(line string) bool {
 // closed swallow the rows below it. Only a quote inside a plain cell, as in
 // 19" rack, is forgiven.
 func (r *rowReader) next() (line int, cells []string, err error) {
+	start := r.csv.InputOffset()
 	cells, err = r.csv.Read()
+	r.record = r.text[start:r.csv.InputOffset()]
 	bad, malformed := errors.AsType[*csv.ParseError](err)
 	switch {
 	case err == nil:

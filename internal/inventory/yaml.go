@@ -75,7 +75,7 @@ func (b *builder) yamlRow(item *yaml.Node) (row, error) {
 			cells[i] = p.Value.Value
 		}
 	}
-	l, err := newLayout(names)
+	l, err := inventoryForm.layout(names)
 	if err != nil {
 		return row{}, fmt.Errorf(`line %d: %w, or start the next node with "- "`, item.Line, err)
 	}
@@ -84,7 +84,7 @@ func (b *builder) yamlRow(item *yaml.Node) (row, error) {
 			return row{}, fmt.Errorf("line %d: %s takes one value; put it in quotes if it has brackets", pairs[l[c]].Line, c)
 		}
 	}
-	b.warn(l.ignored(names))
+	b.note(l, names)
 	return l.row(item.Line, cells), nil
 }
 
