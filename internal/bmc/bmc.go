@@ -7,9 +7,10 @@
 // and says which of four things became of it. Whether the machine rebooted is
 // for the Node's boot ID to say.
 //
-// A wrong password costs one failed login, however many callers share it. No
-// error, reply or System holds a password, and whatever a BMC or a command
-// said is printable and short by the time it is returned.
+// A wrong password costs one failed login, however many callers share it, or
+// two where a BMC hides which kind of login it takes. No error, reply or
+// System holds a password, and whatever a BMC or a command said is printable
+// and short by the time it is returned.
 package bmc
 
 import (
@@ -21,6 +22,7 @@ import (
 
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/inventory"
+	"github.com/rejoin/rejoin/internal/textfile"
 )
 
 // Machine is a node as the inventory and the cluster know it.
@@ -115,6 +117,9 @@ type Driver struct {
 	cfg    *config.Config
 	roots  *x509.CertPool // nil for the system's
 	logins *logins
+
+	passwords textfile.Cache[*inventory.Passwords]
+	known     textfile.Cache[inventory.Known]
 }
 
 // New returns a driver for cfg's reboot command, or else for Redfish. It

@@ -16,13 +16,14 @@ import (
 
 const serviceRoot = common.DefaultServiceRoot
 
-// A client makes requests to one BMC, with Basic authentication: a session
-// token would need a logout that a crashed worker never sends.
+// A client makes requests to one BMC. It prefers Basic authentication: a
+// [session] needs a logout that a crashed worker never sends.
 //
 // Of gofish it uses only Get and Post. Its typed helpers list systems in
 // random order, ignore ActionInfo, and send an If-Match that OpenBMC refuses.
 type client struct {
 	entry      inventory.Entry
+	pin        pin
 	credential credential
 	login      *login
 	http       *http.Client
@@ -53,8 +54,12 @@ func (d *Driver) newClient(m Machine, wait bool) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{entry: m.Entry, credential: cred, login: d.logins.at(m.Entry.BMC.Host, cred, m.Trusted, wait)}
-	c.http, c.transport = d.httpClient(m.Entry)
+	pin, err := d.pinFor(m.Entry)
+	if err != nil {
+		return nil, &Error{Unreachable, err.Error(), "correct that file"}
+	}
+	c := &client{entry: m.Entry, pin: pin, credential: cred, login: d.logins.at(m.Entry.BMC.Host, cred, m.Trusted, wait)}
+	d.equip(c)
 	return c, nil
 }
 
@@ -72,6 +77,7 @@ func (c *client) run(ctx context.Context, f func(*client) error) error {
 		c.transport.authorization = "Basic " + c.credential.basic()
 	}
 	return c.login.use(ctx, func() error {
+		defer c.visit()()
 		if c.api == nil {
 			if err := c.connect(ctx); err != nil {
 				return err

@@ -46,11 +46,11 @@ func withoutVariables(environment, names []string) []string {
 // files. Nothing tells a token from any other argument, so all count that are
 // not known to be harmless.
 func (d *Driver) commandSecrets(m Machine, args []string) redact.Secrets {
-	s := redact.Secrets{Certain: []string{d.cfg.Webhook.URL.Reveal()}}
+	s := redact.Secrets{Certain: append(d.listedPasswords(), d.cfg.Webhook.URL.Reveal())}
 	read := map[[2]string]bool{}
 	for _, e := range d.entries(m) {
 		if source := [2]string{e.PasswordEnv, e.PasswordFile}; !read[source] {
-			c, _ := d.credentialFor(e)
+			c, _ := d.otherCredential(e)
 			read[source], s.Certain = true, append(s.Certain, c.password.Reveal())
 		}
 	}

@@ -17,13 +17,44 @@ import (
 type credential struct {
 	username string
 	password config.Secret
-	source   string // the file or variable to correct
+	source   string        // the file or variable to correct
+	user     string        // how a message speaks of username
+	token    config.Secret // of the latest session
 }
 
 // credentialFor reads the password afresh, so that a corrected file takes
 // effect at once.
 func (d *Driver) credentialFor(e inventory.Entry) (credential, error) {
-	c := credential{username: cmp.Or(e.Username, d.cfg.BMC.Username)}
+	file := d.cfg.BMC.PasswordsFile
+	if file == "" {
+		return d.otherCredential(e)
+	}
+	passwords, err := d.passwords.Load(file, inventory.LoadPasswords)
+	if err != nil {
+		return credential{}, &Error{Auth, "no BMC password: " + err.Error(), "correct that file"}
+	}
+	c, err := d.otherCredential(e)
+	row, _ := passwords.Lookup(e.Node)
+	place := fmt.Sprintf("line %d of %s", row.Line, file)
+	if row.Username != "" {
+		// The name stays out of messages: it may be a password, or the part of one after a comma.
+		c.username, c.user = row.Username, "the user on "+place
+	}
+	switch {
+	case row.Password.IsSet():
+		c.password, c.source, err = row.Password, place, nil
+	case err != nil && e.PasswordEnv+e.PasswordFile == "":
+		err = &Error{Auth, fmt.Sprintf("no BMC password: %s has none for %s", file, e.Node), "put it there, in a row with the node's name"}
+	default:
+		c.source += fmt.Sprintf(" (%s has none for %s)", file, e.Node)
+	}
+	return c, err
+}
+
+// otherCredential is what holds without a passwords file.
+func (d *Driver) otherCredential(e inventory.Entry) (credential, error) {
+	username := cmp.Or(e.Username, d.cfg.BMC.Username)
+	c := credential{username: username, user: username}
 	switch {
 	case e.PasswordEnv != "":
 		// The name stays out of messages: it may be a password in the wrong column.
@@ -36,7 +67,7 @@ func (d *Driver) credentialFor(e inventory.Entry) (credential, error) {
 		c.source, c.password = config.PasswordVariable, d.cfg.BMC.Password
 	default:
 		c.source = d.cfg.BMC.PasswordFile
-		fix := "put the password alone in that file, name another in bmc.password_file, or set " + config.PasswordVariable
+		fix := "put the password alone in that file, name another in bmc.password_file, list each node's in bmc.passwords_file, or set " + config.PasswordVariable
 		if e.PasswordFile != "" {
 			c.source = fmt.Sprintf("the password_file of inventory line %d", e.Line)
 			fix = "put the password alone in that file; a relative path starts at the inventory's folder"
@@ -61,13 +92,16 @@ func (c credential) id() credentialID { return sha256.Sum256([]byte(c.basic())) 
 
 // quote makes a BMC's text safe to print, even if it echoes our request.
 func (c credential) quote(text string) string {
-	return oneLine(redact.Secrets{Certain: []string{c.basic(), c.password.Reveal()}}.Text(text))
+	return oneLine(redact.Secrets{Certain: []string{c.basic(), c.password.Reveal(), c.token.Reveal()}}.Text(text))
 }
 
 func (c credential) fix() string {
 	fix := "correct the user name, or the password in " + c.source
 	if password := c.password.Reveal(); password != strings.TrimSpace(password) {
 		fix += ", which begins or ends with a space"
+	}
+	if strings.ContainsAny(c.password.Reveal(), "‘’“”–—") {
+		fix += "; a word processor may have changed its quotes or dashes"
 	}
 	return fix
 }

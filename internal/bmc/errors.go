@@ -48,7 +48,7 @@ func (c *client) readError(path string, err error) *Error {
 		return c.loginError(err)
 	case status/100 == 3:
 		return c.errorf(Unreachable, "put the BMC's final address in the inventory, with https if it redirects there",
-			"answered %d to GET %s, and redirects are never followed", status, path)
+			"answered %d to GET %s, and redirects that leave its Redfish service, or go in circles, are never followed", status, path)
 	case status != 0:
 		return c.errorf(Unreachable, fixService, "answered GET %s with %s", path, c.describe(err))
 	case noAnswer:
@@ -68,7 +68,12 @@ func (c *client) loginError(err error) *Error {
 	if statusOf(err) == http.StatusForbidden {
 		fix = "give the account the right to control power, or log in once if the BMC demands a new password"
 	}
-	return c.errorf(Auth, fix, "refused the login of %s with %s", c.credential.username, c.describe(err))
+	refused := c.errorf(Auth, fix, "refused the login of %s with %s", c.credential.user, c.describe(err))
+	if s := c.transport.session; s.failure != nil {
+		refused.Message += "; " + s.failure.Message
+		refused.Fix += "; or " + s.failure.Fix
+	}
+	return refused
 }
 
 func (c *client) errorf(kind Kind, fix, format string, args ...any) *Error {
@@ -117,16 +122,14 @@ func (c *client) noAnswer(err error) *Error {
 		err = u.Err
 	}
 	cause := c.credential.quote(err.Error())
-	if pin, ok := errors.AsType[pinError](err); ok {
-		return c.errorf(Unreachable,
-			fmt.Sprintf("check the address; if the certificate was renewed, put %s in the fingerprint column of inventory line %d", pin.got, c.entry.Line),
-			"is not the one pinned in the inventory: %v", pin)
+	if other, ok := errors.AsType[pinError](err); ok {
+		return c.notPinned(other)
 	}
 	if unknown, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		got := fingerprint(unknown.UnverifiedCertificates[0])
-		return c.errorf(Unreachable,
-			fmt.Sprintf("if that is this BMC's, put %s in the fingerprint column of inventory line %d; or set bmc.ca_file, or bmc.insecure to skip the check", got, c.entry.Line),
-			"has an untrusted certificate with fingerprint %s: %s", got, c.credential.quote(unknown.Err.Error()))
+		return c.untrusted(unknown)
+	}
+	if noSession, ok := errors.AsType[*Error](err); ok {
+		return noSession
 	}
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {

@@ -14,6 +14,7 @@ import (
 
 // Hardware reads all but the NVLinks. With an error it returns what it has read.
 func (i *Inspector) Hardware(ctx context.Context) (api.Hardware, error) {
+	defer i.visit()()
 	h := api.Hardware{Serials: map[string]string{}, Firmware: map[string]string{}}
 	if err := i.systems(ctx); err != nil {
 		return api.Hardware{}, err
@@ -144,6 +145,7 @@ func (p port) whole() bool {
 
 // NVLinks counts the ports of all GPUs, or else of none: a part would read as links down.
 func (i *Inspector) NVLinks(ctx context.Context) (api.NVLinks, error) {
+	defer i.visit()()
 	if err := i.systems(ctx); err != nil || i.baseboard.Path == "" {
 		return api.NVLinks{}, cmp.Or(err, ErrNotOffered)
 	}

@@ -13,8 +13,8 @@ import (
 
 // Limits on a Systems collection, which a faulty BMC could make endless.
 const (
-	maxPages   = 16
-	maxSystems = 64
+	maxPages   = 256
+	maxSystems = 256 // that are read in search of one
 )
 
 type link struct {
@@ -83,9 +83,14 @@ func (c *client) listSystems(only string) (systemList, error) {
 	if err := c.get(serviceRoot, &root); err != nil {
 		return systemList{}, err
 	}
-	members, err := c.members(cmp.Or(root.Systems.Path, serviceRoot+"Systems"))
-	if err != nil {
+	members, err := c.members(cmp.Or(root.Systems.Path, serviceRoot+"Systems"), c.get)
+	switch {
+	case err != nil:
 		return systemList{}, err
+	case len(members) == 0:
+		return systemList{}, c.errorf(Unreachable, fixService, "lists no systems")
+	case len(members) > maxSystems && only == "":
+		return systemList{}, c.errorf(Mismatch, "name the node's in the inventory's system column", "lists %d systems, and at most %d are searched", len(members), maxSystems)
 	}
 	list := systemList{chassis: root.Chassis}
 	var others []string
@@ -109,27 +114,27 @@ func (c *client) listSystems(only string) (systemList, error) {
 	return list, nil
 }
 
-func (c *client) members(collection string) ([]link, error) {
+// members lists a collection of systems, through all its pages.
+func (c *client) members(collection string, get func(link string, into any) error) ([]link, error) {
 	var members []link
-	for pages := 1; collection != ""; pages++ {
+	listed, read := map[link]bool{}, map[string]bool{}
+	for collection != "" {
+		if read[collection] || len(read) == maxPages {
+			return nil, c.errorf(Unreachable, fixService, "lists its systems on pages that do not end")
+		}
 		var page struct {
 			Members []link
 			Next    string `json:"Members@odata.nextLink"`
 		}
-		if err := c.get(collection, &page); err != nil {
+		if err := get(collection, &page); err != nil {
 			return nil, err
 		}
 		for _, member := range page.Members {
-			if len(members) <= maxSystems && !slices.Contains(members, member) {
-				members = append(members, member)
+			if !listed[member] {
+				listed[member], members = true, append(members, member)
 			}
 		}
-		if collection = page.Next; len(members) > maxSystems || pages > maxPages {
-			return nil, c.errorf(Unreachable, fixService, "lists more than %d systems, or %d pages of them", maxSystems, maxPages)
-		}
-	}
-	if len(members) == 0 {
-		return nil, c.errorf(Unreachable, fixService, "lists no systems")
+		read[collection], collection = true, page.Next
 	}
 	return members, nil
 }

@@ -2,6 +2,7 @@ package bmc
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -170,4 +171,34 @@ func TestResetTypes(t *testing.T) {
 
 func TestNoAddress(t *testing.T) {
 	newRig(t).refuse(Machine{Node: "n1"}, NoAddress, "no BMC address for n1")
+}
+
+func TestBMCWithManySystems(t *testing.T) {
+	many := func(systems, perPage int) *fake {
+		r, page := tray(), systemsPath
+		for first := 0; first < systems; first += perPage {
+			var members []link
+			for i := first; i < min(first+perPage, systems); i++ {
+				members = append(members, link{fmt.Sprint(systemsPath, "/", i)})
+				r[members[len(members)-1].Path] = `{"UUID": "` + otherUUID + `"}`
+			}
+			next := fmt.Sprint(systemsPath, "?$skip=", first+perPage)
+			r[page] = "{}"
+			r.with(page, "Members", members).with(page, "Members@odata.nextLink", next)
+			page = next
+		}
+		r[page] = `{"Members": [{"@odata.id": "` + hostPath + `"}]}`
+		return serve(t, r.with(hostPath, "BootProgress", Progress{State: "OSRunning"}))
+	}
+	r := newRig(t)
+	assert.Equal(t, "System_0", r.identify(many(71, 4).machine()).ID)
+
+	m := many(maxSystems, 100).machine()
+	assert.Contains(t, r.refuse(m, Mismatch, "lists 257 systems").Fix, "system column")
+	m.Entry.System = "System_0"
+	assert.Equal(t, Accepted, r.reboot(m).Outcome)
+	inspector, err := r.Inspect(m)
+	require.NoError(t, err)
+	_, err = inspector.Progress(t.Context())
+	assert.NoError(t, err)
 }

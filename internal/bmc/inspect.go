@@ -28,7 +28,7 @@ var ErrNotOffered = errors.New("the BMC does not report it")
 // An Inspector reads evidence from one machine's BMC, by GET alone and one
 // request at a time. It repeats no request that was refused or timed out, and
 // a refused login ends all inspections of that BMC for a while, and nothing else.
-// It is for one goroutine at a time.
+// It is for one goroutine at a time, and keeps no [session] between calls.
 type Inspector struct {
 	*client
 	machine Machine
@@ -178,7 +178,8 @@ func (i *Inspector) systems(ctx context.Context) error {
 	if i.listed && i.baseboard.Path != "" {
 		return nil
 	}
-	members, err := i.links(ctx, serviceRoot+"Systems")
+	defer i.visit()()
+	members, err := i.members(serviceRoot+"Systems", func(link string, into any) error { return i.fetch(ctx, link, into) })
 	var hosts []link
 	for _, m := range members {
 		if named := i.machine.Entry.System; strings.HasPrefix(m.id(), "HGX_") && !strings.EqualFold(m.id(), named) {
@@ -190,7 +191,7 @@ func (i *Inspector) systems(ctx context.Context) error {
 	if i.listed {
 		return nil
 	}
-	for _, candidate := range hosts {
+	for _, candidate := range hosts[:min(len(hosts), maxSystems)] {
 		var system computer
 		err = i.fetch(ctx, candidate.Path, &system)
 		if err == nil && (len(hosts) == 1 || kube.SameUUID(system.UUID, i.machine.SystemUUID)) {

@@ -50,6 +50,8 @@ type bmcRecord struct {
 	// inspection is likewise. Turn keeps polls and inspections to one request at a time.
 	inspection failedLogin
 	turn       *semaphore.Weighted
+
+	door door
 }
 
 // The zero failedLogin is too old to matter.

@@ -96,6 +96,7 @@ func (i *Inspector) service(ctx context.Context, log Log) (service logService, e
 
 // Mark notes where a log stands.
 func (i *Inspector) Mark(ctx context.Context, log Log) (Mark, error) {
+	defer i.visit()()
 	mark, _, err := i.mark(ctx, log)
 	return mark, err
 }
@@ -132,6 +133,7 @@ func (i *Inspector) entries(ctx context.Context, next string) (all []Entry, _ er
 
 // Since selects by number: the times in a log can be years out, and its order is not theirs.
 func (i *Inspector) Since(ctx context.Context, log Log, before Mark) (Extract, error) {
+	defer i.visit()()
 	now, all, err := i.mark(ctx, log)
 	extract := Extract{Since: before, Cleared: err == nil && now.Latest < before.Latest, Entries: []Entry{}}
 	if err == nil && all == nil && now.Latest != before.Latest {
@@ -160,6 +162,7 @@ type PostCode struct {
 
 // PostCodes returns the codes of the present power cycle that are later than one, oldest first.
 func (i *Inspector) PostCodes(ctx context.Context, after time.Time) (codes []PostCode, err error) {
+	defer i.visit()()
 	if !i.listed {
 		if err := i.systems(ctx); err != nil {
 			return nil, err

@@ -50,7 +50,7 @@ func (d *Driver) identifyRedfish(c *client, m Machine) (*System, error) {
 		PowerState:       oneLine(chosen.PowerState),
 		ResetType:        resetType,
 		ResetTypeChecked: len(allowed) > 0,
-		Insecure:         d.unverified(m.Entry),
+		Insecure:         d.unverified(c),
 	}
 	system.request = newResetRequest(func(ctx context.Context, lastLook func() error) Reply {
 		return c.reset(ctx, target, resetType, lastLook)
@@ -86,7 +86,8 @@ func (c *client) reset(ctx context.Context, target, resetType string, lastLook f
 	if err := c.login.stopped(); err != nil {
 		return failed(NotSent, err)
 	}
-	if err := c.connect(ctx); err != nil { // gofish takes a context nowhere else
+	defer c.visit()()
+	if err := c.approach(ctx); err != nil {
 		if err.Kind == Auth {
 			c.login.stopHere(err)
 		}
@@ -121,6 +122,14 @@ func (c *client) reset(ctx context.Context, target, resetType string, lastLook f
 		return Reply{Outcome: Unknown, Detail: fmt.Sprintf("BMC %s answered %s with %s", c.entry.BMC, resetType, c.describe(err))}
 	}
 	return Reply{Outcome: Unknown, Detail: c.noAnswer(err).Message}
+}
+
+// approach does all that the POST needs beforehand.
+func (c *client) approach(ctx context.Context) *Error {
+	if err := c.connect(ctx); err != nil { // gofish takes a context nowhere else
+		return err
+	}
+	return c.transport.session.prepare(ctx)
 }
 
 func (c *client) acceptance(resp *http.Response, resetType string) Reply {

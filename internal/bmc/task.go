@@ -85,6 +85,7 @@ func (c *client) inTurn(ctx context.Context, path string) (status int, body []by
 		return 0, nil, err
 	}
 	defer c.login.bmc.turn.Release(1)
+	defer c.visit()()
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return 0, nil, c.noAnswer(err)

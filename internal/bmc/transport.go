@@ -4,11 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/hex"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -17,36 +12,40 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
-
-	"github.com/rejoin/rejoin/internal/inventory"
-	"github.com/rejoin/rejoin/internal/textfile"
 )
 
 const (
 	maxReplyBytes  = 1 << 20
 	maxHeaderBytes = 64 << 10
+	maxRedirects   = 5
 )
 
-// httpClient returns a client that cannot repeat a request on its own. Go
-// would do that for a redirect, on a reused connection, and over HTTP/2.
-func (d *Driver) httpClient(e inventory.Entry) (*http.Client, *transport) {
+// equip gives c an HTTP client that cannot repeat a POST on its own. Go would
+// do that for a redirect, on a reused connection, and over HTTP/2.
+func (d *Driver) equip(c *client) {
 	var http1 http.Protocols
 	http1.SetHTTP1(true)
-	t := &transport{limit: maxReplyBytes, next: &http.Transport{
+	c.transport = &transport{limit: maxReplyBytes, next: &http.Transport{
 		Proxy:                  nil, // HTTPS_PROXY would also apply to private addresses
 		Protocols:              &http1,
 		DisableKeepAlives:      true,
-		TLSClientConfig:        d.tlsConfig(e),
+		TLSClientConfig:        d.tlsConfig(c.pin),
 		MaxResponseHeaderBytes: maxHeaderBytes,
 		// A dial outlives the request that began it, so it needs limits of its own.
 		DialContext:         (&net.Dialer{Timeout: d.cfg.BMC.Timeout}).DialContext,
 		TLSHandshakeTimeout: d.cfg.BMC.Timeout,
 	}}
-	return &http.Client{
-		Transport:     t,
-		Timeout:       d.cfg.BMC.Timeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, t
+	c.http = &http.Client{Transport: c.transport, Timeout: d.cfg.BMC.Timeout, CheckRedirect: c.checkRedirect}
+	c.transport.session = &session{c: c, http: &http.Client{Transport: c.transport.next, Timeout: d.cfg.BMC.Timeout, CheckRedirect: c.checkRedirect}}
+}
+
+// checkRedirect lets a read move within the BMC's own Redfish service. That
+// excludes one from http to https, which the reset could not follow.
+func (c *client) checkRedirect(next *http.Request, via []*http.Request) error {
+	if _, err := c.localPath(next.URL.String()); err != nil || via[0].Method != http.MethodGet || len(via) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // transport bounds replies, which gofish reads whole. It repeats a read, and nothing else.
@@ -58,6 +57,7 @@ type transport struct {
 	// authorization goes on the request for the service root, which gofish
 	// always sends anonymously.
 	authorization string
+	session       *session
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -69,7 +69,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.held != nil {
 		next = t.held
 	}
-	resp, err := next.RoundTrip(req)
+	resp, err := t.session.send(next, req)
 	for try := 1; err == nil && try < readTries && req.Method == http.MethodGet && busy(resp); try++ {
 		_ = resp.Body.Close()
 		select {
@@ -77,7 +77,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, req.Context().Err()
 		case <-time.After(retryAfter(resp)):
 		}
-		resp, err = next.RoundTrip(req)
+		resp, err = t.session.send(next, req)
 	}
 	if err != nil {
 		return nil, err
@@ -86,11 +86,17 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if refusesLogin(resp.StatusCode) {
 		// gofish drops the status of a reply that is cut short, and a refused
 		// login must count whatever became of its body.
-		defer resp.Body.Close()
-		body, _ := io.ReadAll(resp.Body)
-		resp.Body = io.NopCloser(bytes.NewReader(body))
+		buffer(resp)
 	}
 	return resp, nil
+}
+
+// buffer reads as much of a small reply as comes, and frees its connection.
+func buffer(resp *http.Response) []byte {
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes))
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return body
 }
 
 // readTries bounds the tries of a read that the BMC is too busy for.
@@ -108,7 +114,7 @@ func retryAfter(resp *http.Response) time.Duration {
 
 // hold connects now, so that the next request leaves without delay.
 func (t *transport) hold(ctx context.Context, bmc *url.URL) (*line, error) {
-	conn, err := t.next.NewClientConn(ctx, bmc.Scheme, net.JoinHostPort(bmc.Hostname(), cmp.Or(bmc.Port(), defaultPorts[bmc.Scheme])))
+	conn, err := t.next.NewClientConn(ctx, bmc.Scheme, hostPort(bmc))
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +129,10 @@ func (t *transport) release() {
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
+func hostPort(bmc *url.URL) string {
+	return net.JoinHostPort(bmc.Hostname(), cmp.Or(bmc.Port(), defaultPorts[bmc.Scheme]))
+}
+
 // A line is one connection. If the BMC closes it, its request fails: no other is made.
 type line struct {
 	conn    *http.ClientConn
@@ -135,42 +145,4 @@ func (l *line) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	trace := &httptrace.ClientTrace{WroteHeaderField: func(string, []string) { l.written.Store(true) }}
 	return l.conn.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
-}
-
-// tlsConfig trusts a pinned fingerprint and nothing else, if there is one.
-func (d *Driver) tlsConfig(e inventory.Entry) *tls.Config {
-	if e.Fingerprint == "" {
-		return &tls.Config{RootCAs: d.roots, InsecureSkipVerify: d.cfg.BMC.Insecure}
-	}
-	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		if got := fingerprint(state.PeerCertificates[0]); got != e.Fingerprint {
-			return pinError{got}
-		}
-		return nil
-	}}
-}
-
-func (d *Driver) unverified(e inventory.Entry) bool {
-	return e.BMC.Scheme == "http" || (d.cfg.BMC.Insecure && e.Fingerprint == "")
-}
-
-type pinError struct{ got string }
-
-func (e pinError) Error() string { return "its certificate's fingerprint is " + e.got }
-
-func fingerprint(cert *x509.Certificate) string {
-	sum := sha256.Sum256(cert.Raw)
-	return hex.EncodeToString(sum[:])
-}
-
-func readRoots(file string) (*x509.CertPool, error) {
-	text, err := textfile.Read(file, 4)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(text)) {
-		return nil, errors.New("holds no PEM certificate; convert a DER file with openssl x509 -inform der")
-	}
-	return roots, nil
 }

@@ -87,3 +87,16 @@ func TestTextFromABMCIsPrintable(t *testing.T) {
 	system := newRig(t).identify(serve(t, tray().with(hostPath, "Model", "GB200\x1b[2J\n"+strings.Repeat("x", 9999))).machine())
 	assert.Equal(t, "GB200 [2J "+strings.Repeat("x", maxQuote-10)+"…", system.Model)
 }
+
+func TestReadsFollowRedirectsWithinTheBMC(t *testing.T) {
+	f, r := serve(t, tray()), newRig(t)
+	for from, status := range map[string]int{infoPath: 301, systemsPath: 302, hostPath: 308} {
+		f.on(from, answer(status, "", "Location", f.URL+from+"?moved")).on(from+"?moved", answer(200, tray()[from]))
+	}
+	assert.Equal(t, Accepted, r.reboot(f.machine()).Outcome)
+	assert.Len(t, f.received(), 1)
+
+	for _, to := range []string{systemsPath, "/login", "http://" + f.Listener.Addr().String() + systemsPath} {
+		r.refuse(f.on(systemsPath, answer(302, "", "Location", to)).machine(), Unreachable, "never followed")
+	}
+}
