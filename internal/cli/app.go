@@ -77,7 +77,11 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 		}
 		a.printer.W, a.printer.Color = a.stdout, colored(a.stdout)
 		file, _ := cmd.Flags().GetString("config")
-		if a.config, err = config.Load(file, cmd.Flags()); err != nil {
+		load := config.Load
+		if cmd.Name() == "init" {
+			load = config.LoadUnwritten
+		}
+		if a.config, err = load(file, cmd.Flags()); err != nil {
 			return err
 		}
 		a.live = live.New(a.stderr, windowSize(a.stderr))

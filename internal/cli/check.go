@@ -43,6 +43,7 @@ func (a *app) check(ctx context.Context, request api.NodeRequest) error {
 	if err := a.openRebootableSite(); err != nil {
 		return err
 	}
+	a.sayColumns()
 	var check api.Check
 	request.Windows = enclosingWindows()
 	if request.Node != "" {

@@ -91,6 +91,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage, 3 blocked or incomplete, 4 skipped, 5 e
 
 	defer a.watchForRepeats(root)
 	root.AddCommand(
+		a.initCommand(), a.trustCommand(),
 		a.checkCommand(), a.runCommand(), a.qualifyCommand(), a.fleetCommand(), a.rebootCommand(),
 		a.workerCommand(), a.statusCommand(), a.reportCommand(), a.bundleCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.cleanCommand(), a.maintainCommand(),

@@ -33,6 +33,11 @@ func (c *Client) SurveyMachines(ctx context.Context) (kube.Survey, error) {
 	})
 }
 
+// SurveyNodes reads the Nodes alone.
+func (c *Client) SurveyNodes(ctx context.Context) (kube.Survey, error) {
+	return c.survey(ctx, func(r *reading) { r.nodes(sourceOf(c.Typed.CoreV1().Nodes(), convertMachine).paged()) })
+}
+
 func convertMachine(node *corev1.Node) kube.Node {
 	node.ManagedFields, node.Annotations = nil, nil
 	return convertNode(node)
