@@ -138,7 +138,7 @@ func (s *session) prepare(ctx context.Context) *Error {
 	if sessions == "" || s.open {
 		return nil
 	}
-	refusal, err := s.logIn(ctx, sessions) //nolint:bodyclose // it is buffered
+	refusal, err := s.logIn(ctx, sessions)
 	if refusal != nil {
 		return s.c.loginError(common.ConstructError(refusal.StatusCode, buffer(refusal)))
 	}
