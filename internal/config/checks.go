@@ -87,7 +87,7 @@ func loopback(s string) error {
 	if host, _, _ := net.SplitHostPort(s); strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback() {
 		return nil
 	}
-	return fmt.Errorf("%q is not a loopback address, and the embedded server has no login: whoever reaches it can reboot nodes; "+
+	return fmt.Errorf("%q is not a loopback address, and the embedded server has no login: it knows only the users of this host; "+
 		"listen on 127.0.0.1 and forward the port over SSH", s)
 }
 

@@ -52,6 +52,8 @@ type Temporal struct {
 	TaskQueue string
 	Listen    string // of the embedded server; always loopback
 	UIURL     string // base link of an external UI, with no trailing slash
+
+	AllowUsers []int // IDs of the other users whom the embedded server and its UI serve
 }
 
 // UI is the embedded server's web UI.

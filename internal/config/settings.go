@@ -35,6 +35,7 @@ func (c *Config) settings() []setting {
 		{"temporal.namespace", "default", text(&c.Temporal.Namespace)},
 		{"temporal.task_queue", "rejoin", text(&c.Temporal.TaskQueue)},
 		{"temporal.listen", "127.0.0.1:0", text(&c.Temporal.Listen, hostPort, loopback)},
+		{"temporal.allow_users", "", users(&c.Temporal.AllowUsers)},
 		{"temporal.ui_url", "", link(&c.Temporal.UIURL)},
 		{"ui.listen", "127.0.0.1:8233", noting(&c.UI.Chosen, text(&c.UI.Listen, hostPort, loopback))},
 		{"metrics.listen", "", text(&c.Metrics.Listen, hostPort)},

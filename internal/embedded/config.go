@@ -4,6 +4,7 @@ package embedded
 
 import (
 	"crypto/rand"
+	"net"
 	"net/netip"
 	"time"
 
@@ -84,22 +85,20 @@ func createNamespace(store *config.SQL, keywords []string, retention time.Durati
 }
 
 func serverOptions(store *config.SQL, p ports) []temporal.ServerOption {
-	cfg := serverConfig(store, p.frontend)
+	cfg := serverConfig(store, endpoint(p.frontend.Addr()))
 	// The server wants an address for the worker service too, and never dials it.
 	hosts := map[primitives.ServiceName]static.Hosts{primitives.WorkerService: static.SingleLocalHost("127.0.0.1:0")}
-	var names []string
-	for name, addr := range map[primitives.ServiceName]netip.AddrPort{
+	for name, l := range map[primitives.ServiceName]net.Listener{
 		primitives.FrontendService: p.frontend,
 		primitives.HistoryService:  p.history,
 		primitives.MatchingService: p.matching,
 	} {
-		names = append(names, string(name))
+		addr := endpoint(l.Addr())
 		hosts[name] = static.SingleLocalHost(addr.String())
 		cfg.Services[string(name)] = config.Service{RPC: config.RPC{BindOnIP: addr.Addr().String(), GRPCPort: int(addr.Port())}}
 	}
 	return []temporal.ServerOption{
 		temporal.WithConfig(cfg),
-		temporal.ForServices(names),
 		temporal.WithStaticHosts(hosts),
 		temporal.WithDynamicConfigClient(settings),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),

@@ -3,8 +3,9 @@
 //
 // What the server has acknowledged survives kill -9 and a power cut. It listens
 // on loopback only, contacts nobody, and never ends the process: whatever
-// stops it from starting is an error from [Start]. It has no login, so every
-// user of the host can reach it.
+// stops it from starting is an error from [Start]. It has no login, and needs
+// none: the kernel tells who owns a connection, and every port serves only
+// root, the user who started it and [Options.AllowUsers].
 //
 // No other package imports the server. The build tag slim leaves it out.
 package embedded
@@ -40,6 +41,8 @@ type Options struct {
 	UIListen string
 	// ListenOptional and UIOptional accept a free port in place of a taken one.
 	ListenOptional, UIOptional bool
+	// AllowUsers are the IDs of further users who are served.
+	AllowUsers []int
 	// Keywords are the search attributes that a new database starts with.
 	Keywords []string
 	// Retention is how long a new database keeps closed workflows. The default is 90 days.

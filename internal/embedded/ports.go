@@ -12,6 +12,8 @@ import (
 	"time"
 )
 
+const freePort = "127.0.0.1:0"
+
 // A portRole words the errors about one of the two ports that users choose.
 type portRole struct{ owner, setting string }
 
@@ -28,7 +30,7 @@ func (r portRole) parse(address string) (netip.AddrPort, error) {
 	}
 	addr, err := netip.ParseAddrPort(literal)
 	if err != nil || !addr.Addr().IsLoopback() {
-		return addr, &SetupError{fmt.Errorf("%s cannot listen on %q: it has no login, so %s must be a loopback address and port, such as 127.0.0.1:8233; from another machine, use an SSH tunnel", r.owner, address, r.setting)}
+		return addr, &SetupError{fmt.Errorf("%s cannot listen on %q: it knows only the users of this host, so %s must be a loopback address and port, such as 127.0.0.1:8233; from another machine, use an SSH tunnel", r.owner, address, r.setting)}
 	}
 	return addr, nil
 }
@@ -56,38 +58,39 @@ func (r portRole) listen(address string, optional bool) (net.Listener, error) {
 	return l, nil
 }
 
-// ports are where the server's three services listen.
-type ports struct{ frontend, history, matching netip.AddrPort }
-
-func reservePorts(frontend string, optional bool) (p ports, err error) {
-	if p.frontend, err = reserve(frontend, optional); err != nil {
-		return p, err
-	}
-	if p.history, err = reserve("127.0.0.1:0", false); err != nil {
-		return p, err
-	}
-	p.matching, err = reserve("127.0.0.1:0", false)
-	return p, err
+// ports are where the server's three services and its UI listen. Only
+// [ports.open] makes one, so none is without its guard.
+type ports struct {
+	frontend, history, matching net.Listener
+	ui                          net.Listener // nil if there is no UI
 }
 
-// reserve finds a free port for a service, which insists on opening it itself.
-// It leaves a connection in TIME_WAIT there: for a minute the kernel then gives
-// the port to nobody who asks for any, yet lets the service bind it by number.
-func reserve(address string, optional bool) (netip.AddrPort, error) {
-	l, err := serverPort.listen(address, optional)
-	if err != nil {
-		return netip.AddrPort{}, err
+func (p *ports) open(o Options, a access) (err error) {
+	open := func(role portRole, address string, optional bool) net.Listener {
+		if err != nil || address == "" {
+			return nil
+		}
+		var l net.Listener
+		if l, err = role.listen(address, optional); err != nil {
+			return nil
+		}
+		return guarded{l, a}
 	}
-	defer l.Close()
-	near, err := net.Dial("tcp", l.Addr().String())
+	// The chosen ports come first, so that a free one is never one of them.
+	p.ui = open(uiPort, o.UIListen, o.UIOptional)
+	p.frontend = open(serverPort, o.Listen, o.ListenOptional)
+	p.history = open(serverPort, freePort, false)
+	p.matching = open(serverPort, freePort, false)
 	if err != nil {
-		return netip.AddrPort{}, err
+		return err
 	}
-	defer near.Close()
-	far, err := l.Accept()
-	if err != nil {
-		return netip.AddrPort{}, err
+	return a.check(p.frontend)
+}
+
+func (p *ports) close() {
+	for _, l := range []net.Listener{p.ui, p.frontend, p.history, p.matching} {
+		if l != nil {
+			_ = l.Close()
+		}
 	}
-	_ = far.Close() // the end that closes first is the one that lingers
-	return netip.ParseAddrPort(l.Addr().String())
 }

@@ -5,7 +5,6 @@ package embedded
 import (
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -53,10 +52,7 @@ func startWorkflow(t *testing.T, c client.Client, id string, attributes ...tempo
 
 func takenPort(t *testing.T) string {
 	t.Helper()
-	l, err := net.Listen("tcp", anyPort)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = l.Close() })
-	return l.Addr().String()
+	return listen(t, anyPort).Addr().String()
 }
 
 func TestRunsSurviveARestartAndAMove(t *testing.T) {
@@ -124,17 +120,16 @@ func TestBadAddressesAreSetupErrors(t *testing.T) {
 	}
 }
 
-func TestAPortLostAtTheLastMomentDoesNotEndTheProcess(t *testing.T) {
-	h := &host{Options: Options{Database: newPath(t), Retention: time.Hour}, log: newServerLog(zap.NewNop()), gate: newGate()}
+func TestALostPortDoesNotEndTheProcess(t *testing.T) {
+	h := &host{Options: Options{Database: newPath(t), Listen: anyPort, Retention: time.Hour}, log: newServerLog(zap.NewNop()), gate: newGate()}
 	require.NoError(t, prepareDatabase(h.Database))
-	var err error
-	h.ports, err = reservePorts(anyPort, false)
-	require.NoError(t, err)
-	thief, err := net.Listen("tcp", h.ports.history.String())
-	require.NoError(t, err)
-	defer thief.Close()
+	require.NoError(t, h.ports.open(h.Options, newAccess(nil)))
+	defer h.ports.close()
+	require.NoError(t, h.startServices())
+	defer h.services.Stop()
 
-	assert.ErrorContains(t, h.startServices(), "address already in use")
+	require.NoError(t, h.ports.frontend.Close())
+	assert.ErrorContains(t, <-h.log.fatal, "closed network connection")
 }
 
 func TestUI(t *testing.T) {

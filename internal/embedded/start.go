@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,7 +25,7 @@ const (
 // Start runs a server, and returns once it answers. ctx bounds only the start.
 // The error is [ErrInUse], a [*SetupError], or something unforeseen.
 func Start(ctx context.Context, o Options) (*Server, error) {
-	o.Listen = cmp.Or(o.Listen, "127.0.0.1:0")
+	o.Listen = cmp.Or(o.Listen, freePort)
 	o.Retention = cmp.Or(o.Retention, defaultRetention)
 	o.Log = cmp.Or(o.Log, zap.NewNop())
 
@@ -38,9 +37,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		h.stop()
 		return nil, err
 	}
-	s := &Server{address: h.ports.frontend.String(), failed: h.log.fatal, stop: h.stop}
-	if h.uiListener != nil {
-		s.ui = "http://" + h.uiListener.Addr().String()
+	s := &Server{address: h.address(), failed: h.log.fatal, stop: h.stop}
+	if h.ports.ui != nil {
+		s.ui = "http://" + h.ports.ui.Addr().String()
 	}
 	return s, nil
 }
@@ -52,11 +51,12 @@ type host struct {
 	lock *flock.Flock
 	gate *gate
 
-	ports      ports
-	uiListener net.Listener
-	stopUI     func()
-	services   temporal.Server
+	ports    ports
+	stopUI   func()
+	services temporal.Server
 }
+
+func (h *host) address() string { return h.ports.frontend.Addr().String() }
 
 // takeLock first refuses addresses that could never work, so that the mistake
 // shows whether or not another server is up.
@@ -80,12 +80,7 @@ func (h *host) start(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 
-	if h.UIListen != "" {
-		if h.uiListener, err = uiPort.listen(h.UIListen, h.UIOptional); err != nil {
-			return err
-		}
-	}
-	if h.ports, err = reservePorts(h.Listen, h.ListenOptional); err != nil {
+	if err := h.ports.open(h.Options, newAccess(h.AllowUsers)); err != nil {
 		return err
 	}
 	if err := prepareDatabase(h.Database); err != nil {
@@ -94,11 +89,11 @@ func (h *host) start(ctx context.Context) (err error) {
 	if err := h.startServices(); err != nil {
 		return fmt.Errorf("the embedded Temporal server did not start: %w", err)
 	}
-	if err := awaitNamespace(ctx, h.ports.frontend.String()); err != nil {
+	if err := awaitNamespace(ctx, h.address()); err != nil {
 		return fmt.Errorf("the embedded Temporal server does not answer: %w", err)
 	}
-	if h.uiListener != nil {
-		h.stopUI, err = serveUI(h.uiListener, h.ports.frontend.String())
+	if h.ports.ui != nil {
+		h.stopUI, err = serveUI(h.ports.ui, h.address())
 	}
 	return err
 }
@@ -108,15 +103,13 @@ func (h *host) startServices() error {
 	if err := createNamespace(store, h.Keywords, h.Retention); err != nil {
 		return err
 	}
-	options := append(serverOptions(store, h.ports),
-		temporal.WithLogger(h.log),
-		temporal.WithChainedFrontendGrpcInterceptors(h.gate.intercept))
+	options := append(serverOptions(store, h.ports), temporal.WithLogger(h.log))
 
 	var services temporal.Server
 	done := make(chan error, 1)
 	go func() { // of its own, since a fatal log entry never returns
 		var err error
-		if services, err = temporal.NewServer(options...); err == nil {
+		if services, err = newServer(h.ports, h.gate.intercept, options...); err == nil {
 			err = services.Start()
 		}
 		done <- err
@@ -152,9 +145,6 @@ func (h *host) stop() {
 	if h.stopUI != nil {
 		h.stopUI()
 	}
-	if h.uiListener != nil {
-		_ = h.uiListener.Close()
-	}
 	h.gate.close()
 	stopped := make(chan struct{})
 	go func() {
@@ -167,6 +157,7 @@ func (h *host) stop() {
 				h.Log.Debug("folding the write-ahead log into the database", zap.Error(err))
 			}
 		}
+		h.ports.close()
 		_ = h.lock.Close()
 	}()
 	select {
