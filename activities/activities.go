@@ -76,10 +76,11 @@ func patiently[In, Out any](ctx context.Context, s *site.Site, plan func(context
 }
 
 // save keeps a report in the worker's state folder, where it outlives Temporal's retention.
-func save(keep func(id string, report []byte) error, id string, write func(render.Printer) error) error {
+// On a full disk it waits.
+func (a steps) save(ctx context.Context, keep func(id string, report []byte) error, id string, write func(render.Printer) error) error {
 	var text bytes.Buffer
 	if err := write(render.Printer{W: &text, Format: render.JSON}); err != nil {
 		return err
 	}
-	return keep(id, text.Bytes())
+	return a.site.State.WhenRoom(ctx, func() error { return keep(id, text.Bytes()) })
 }

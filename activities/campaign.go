@@ -141,5 +141,5 @@ func (a steps) saveCampaign(ctx context.Context, result api.CampaignResult) erro
 	if err != nil {
 		return err
 	}
-	return save(a.site.State.SaveReport, report.RunID, func(p render.Printer) error { return p.Campaign(report) })
+	return a.save(ctx, a.site.State.SaveReport, report.RunID, func(p render.Printer) error { return p.Campaign(report) })
 }

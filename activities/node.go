@@ -174,7 +174,7 @@ func (a steps) saveReport(ctx context.Context, report api.Report) (host string, 
 		keep = a.site.State.SaveTray
 	}
 	host, _ = os.Hostname() // it is only a hint
-	unsaved := save(keep, report.RunID, func(p render.Printer) error { return p.Report(report) })
+	unsaved := a.save(ctx, keep, report.RunID, func(p render.Printer) error { return p.Report(report) })
 	if slices.ContainsFunc(report.Warnings, func(w api.Warning) bool { return w.Code == api.WarnCleanUpFailed }) {
 		// The cluster has just had all the patience there is.
 		var cancel context.CancelFunc

@@ -255,7 +255,7 @@ func NewSite(cfg *config.Config) (*Site, error) {
 
 // Deprecated: rejoin no longer uses it.
 func (s *Site) Join(temporal client.Client, reports *state.Dir, searchable bool) {
-	s.site.Temporal, s.site.State, s.site.Searchable = temporal, reports, searchable
+	s.site.Temporal, s.site.State, s.site.HasAttributes = temporal, reports, func(context.Context) bool { return searchable }
 }
 
 // Deprecated: rejoin no longer uses it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/api/enums/v1"
@@ -16,7 +17,18 @@ import (
 // keywords are the search attributes by which runs are found.
 var keywords = []string{"RejoinNode", "RejoinRack", "RejoinVerdict"}
 
-const attributesTimeout = 20 * time.Second
+const (
+	attributesTimeout = 20 * time.Second
+	// recheckTimeout bounds what a plan waits to hear that they are still there.
+	recheckTimeout = 3 * time.Second
+)
+
+// attributes is what is known of the keywords, which may be removed at any time.
+type attributes struct {
+	usable    atomic.Bool
+	restoring atomic.Bool
+	wedged    atomic.Bool // a run has tried to set one, and they could not be restored
+}
 
 // EnsureSearchAttributes reports whether RejoinNode, RejoinRack and
 // RejoinVerdict can all be used as keywords, and adds those that are missing if
@@ -29,7 +41,48 @@ func (b *Backend) EnsureSearchAttributes(ctx context.Context) bool {
 	if err != nil {
 		b.log.Debug("search attributes are not available", zap.Error(err))
 	}
+	b.attributes.usable.Store(err == nil)
 	return err == nil
+}
+
+// Searchable reports whether a run that starts now may set the search
+// attributes. If they have gone since it was last asked, it adds them again.
+func (b *Backend) Searchable(ctx context.Context) bool {
+	asking, cancel := context.WithTimeout(ctx, recheckTimeout)
+	defer cancel()
+	if err := b.searchByKeywords(asking); err == nil {
+		b.attributes.usable.Store(true)
+	} else if statusCode(err) == codes.InvalidArgument {
+		return b.attributes.usable.Load() && b.EnsureSearchAttributes(ctx)
+	}
+	return b.attributes.usable.Load()
+}
+
+// unwedge adds the search attributes again, for a run that cannot go on without them.
+func (b *Backend) unwedge(ctx context.Context) {
+	if b.attributes.restoring.Swap(true) {
+		return
+	}
+	defer b.attributes.restoring.Store(false)
+	restored := b.EnsureSearchAttributes(ctx)
+	if known := b.attributes.wedged.Swap(!restored); restored {
+		b.log.Warn("a search attribute was removed, and has been added again", zap.String("namespace", b.namespace))
+	} else if !known {
+		b.log.Error(b.wedgedError().Error())
+	}
+}
+
+// attributesLost is an error while runs wait for search attributes that only an administrator can add.
+func (b *Backend) attributesLost(ctx context.Context) error {
+	if b.attributes.wedged.Load() && b.searchByKeywords(ctx) != nil {
+		return b.wedgedError()
+	}
+	b.attributes.wedged.Store(false)
+	return nil
+}
+
+func (b *Backend) wedgedError() error {
+	return fmt.Errorf("runs stand still, since the Temporal namespace %q has lost a search attribute that rejoin cannot add; have %s added with the type Keyword, and they go on", b.namespace, strings.Join(keywords, ", "))
 }
 
 func (b *Backend) ensureKeywords(ctx context.Context) error {

@@ -32,6 +32,8 @@ type Options struct {
 	Listen, UIListen string
 	// UIOptional picks a free port for the UI, rather than fail, if UIListen is taken.
 	UIOptional bool
+	// AllowUsers are the IDs of the other users whom that server serves, if this command hosts it.
+	AllowUsers []int
 	// State is the folder whose embedded server is wanted.
 	State *state.Dir
 
@@ -59,6 +61,9 @@ type Backend struct {
 	shared      *shared // nil with an external server
 	log         *zap.Logger
 	closeOnce   sync.Once
+
+	polls      polls
+	attributes attributes
 }
 
 // Connect returns once Temporal answers. ctx bounds only the connecting.

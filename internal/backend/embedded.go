@@ -33,7 +33,8 @@ func connectEmbedded(ctx context.Context, o Options) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.DialContext(ctx, client.Options{
+	b := &Backend{namespace: embedded.Namespace, shared: s, log: o.Log}
+	b.Client, err = client.DialContext(ctx, client.Options{
 		HostPort:       "passthrough:///embedded", // s.dial finds the real one
 		Namespace:      embedded.Namespace,
 		Logger:         telemetry.TemporalLogger(o.Log),
@@ -43,7 +44,7 @@ func connectEmbedded(ctx context.Context, o Options) (*Backend, error) {
 			GetSystemInfoTimeout: handOverTimeout,
 			DialOptions: []grpc.DialOption{
 				grpc.WithContextDialer(s.dial),
-				grpc.WithChainUnaryInterceptor(outlastHandOver),
+				grpc.WithChainUnaryInterceptor(b.overhear, outlastHandOver),
 				grpc.WithConnectParams(grpc.ConnectParams{
 					Backoff:           backoff.Config{BaseDelay: redialInterval, Multiplier: 1, MaxDelay: redialInterval},
 					MinConnectTimeout: handOverTimeout,
@@ -56,7 +57,7 @@ func connectEmbedded(ctx context.Context, o Options) (*Backend, error) {
 		s.leave()
 		return nil, fmt.Errorf("the Temporal server of %s, hosted by process %d, does not answer: %w; resume or end that process", o.State.Path(), host.PID, err)
 	}
-	return &Backend{Client: c, namespace: embedded.Namespace, shared: s, log: o.Log}, nil
+	return b, nil
 }
 
 // dial connects to whichever process hosts the folder now. A dead host's port

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
 	"github.com/rejoin/rejoin/internal/telemetry"
@@ -26,11 +27,12 @@ func connectExternal(ctx context.Context, o Options) (*Backend, error) {
 	if err != nil {
 		return nil, &ConfigError{err}
 	}
-	c, err := dialExternal(ctx, options)
-	if err != nil {
+	b := &Backend{namespace: options.Namespace, address: o.Address, ui: o.UIURL, log: o.Log}
+	options.ConnectionOptions.DialOptions = append(options.ConnectionOptions.DialOptions, grpc.WithChainUnaryInterceptor(b.overhear))
+	if b.Client, err = dialExternal(ctx, options); err != nil {
 		return nil, cmp.Or(ctx.Err(), explain(err, options))
 	}
-	return &Backend{Client: c, namespace: options.Namespace, address: o.Address, ui: o.UIURL, log: o.Log}, nil
+	return b, nil
 }
 
 // externalOptions adds TLS and credentials from Temporal's standard variables.

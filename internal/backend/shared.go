@@ -49,6 +49,7 @@ func join(ctx context.Context, o Options) (*shared, error) {
 		Listen:     o.Listen,
 		UIListen:   o.UIListen,
 		UIOptional: o.UIOptional,
+		AllowUsers: o.AllowUsers,
 		Keywords:   keywords,
 		Log:        o.Log,
 	}}
@@ -67,6 +68,11 @@ func join(ctx context.Context, o Options) (*shared, error) {
 
 func (s *shared) hostOrFind(ctx context.Context) error {
 	for deadline := time.Now().Add(joinTimeout); time.Now().Before(deadline); {
+		if full := s.dir.Full(); full != nil {
+			if _, up := s.look(); !up {
+				return &ConfigError{full}
+			}
+		}
 		if err := s.host(ctx, s.options); !errors.Is(err, embedded.ErrInUse) {
 			return err
 		}
@@ -92,6 +98,10 @@ func (s *shared) standBy(ctx context.Context) {
 		}
 		wait = watchInterval
 		if _, up := s.look(); up {
+			continue
+		}
+		if s.dir.Full() != nil { // a server has to write before it answers
+			wait = state.RoomInterval
 			continue
 		}
 		switch err := s.host(ctx, s.takeoverOptions()); {

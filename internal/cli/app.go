@@ -156,7 +156,7 @@ func (a *app) openTemporal(ctx context.Context, show ui) error {
 	}
 	t := a.config.Temporal
 	options := backend.Options{
-		Address: t.Address, Namespace: t.Namespace, UIURL: t.UIURL, Listen: t.Listen,
+		Address: t.Address, Namespace: t.Namespace, UIURL: t.UIURL, Listen: t.Listen, AllowUsers: t.AllowUsers,
 		UIOptional: show == anyPort && !a.config.UI.Chosen, State: a.state, Log: a.log, Metrics: a.metrics,
 	}
 	if show != noUI {
@@ -171,13 +171,15 @@ func (a *app) openTemporal(ctx context.Context, show ui) error {
 	a.backend, a.runs = connected, starter.New(connected.Client)
 	a.runs.Archive = a.state.LoadReport
 	a.onClose(connected.Close)
+	a.watchRoom()
 	return nil
 }
 
 // joinSite readies the site to serve runs. A dry run has no Temporal to join.
 func (a *app) joinSite(ctx context.Context) {
 	if a.backend != nil && a.site.Temporal == nil {
-		a.site.Temporal, a.site.State, a.site.Searchable = a.backend.Client, a.state, a.backend.EnsureSearchAttributes(ctx)
+		a.backend.EnsureSearchAttributes(ctx)
+		a.site.Temporal, a.site.State, a.site.HasAttributes = a.backend.Client, a.state, a.backend.Searchable
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-	"go.temporal.io/sdk/client"
 
 	"github.com/rejoin/rejoin/activities"
 	"github.com/rejoin/rejoin/internal/render/gauges"
@@ -19,7 +18,10 @@ func (a *app) workerCommand() *cobra.Command {
 		Short: "Serve runs until stopped; with embedded Temporal, its web UI too",
 		Long: `Serve the runs that are started from the Temporal UI, through Temporal's API or
 by other rejoin commands. Stopping the worker loses nothing: its runs go on
-with the next one.`,
+with the next one.
+
+The embedded server and its UI serve only you, root and the users of this host
+that temporal.allow_users names.`,
 		Args: takes(),
 		RunE: a.configured(func(ctx context.Context, _ []string) error { return a.work(ctx) }),
 	}
@@ -60,9 +62,6 @@ func (a *app) work(ctx context.Context) error {
 	if _, err := a.site.Cluster.Identity(ctx); err != nil {
 		a.say("warning: %s", a.site.Explain(err)[0].Message)
 	}
-	if a.backend.Embedded() {
-		a.say("warning: the embedded Temporal server has no login, so any user of this host can start a run")
-	}
 	if ui := a.backend.UI(); ui != "" {
 		a.say("Temporal UI: %s", ui)
 	}
@@ -76,9 +75,8 @@ func (a *app) serveHealth(metrics *telemetry.Metrics) error {
 		return nil
 	}
 	address, stop, err := telemetry.Serve(a.config.Metrics.Listen, metrics, func(ctx context.Context) error {
-		_, err := a.backend.Client.CheckHealth(ctx, &client.CheckHealthRequest{})
 		_, unreachable := a.site.Cluster.Identity(ctx)
-		return errors.Join(err, unreachable)
+		return errors.Join(a.state.Full(), a.backend.Ready(ctx), unreachable)
 	})
 	if err != nil {
 		return err

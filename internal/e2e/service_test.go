@@ -120,7 +120,6 @@ func TestRunStartedThroughTemporal(t *testing.T) {
 	b := newBench(t, lab.RackSpec{Trays: 2, Timing: lab.Timing{Quick: true}})
 	proxy := b.proxy(controlplane.Hidden{})
 	w, node := b.startWorkerService(), b.Target().Name
-	assert.Contains(t, w.stderr.String(), "any user of this host can start a run")
 
 	var got report
 	require.NoError(t, w.submit("by-hand", node).Get(b.ctx, &got))

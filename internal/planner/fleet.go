@@ -29,7 +29,7 @@ func Fleet(ctx context.Context, s *site.Site, intent step.FleetIntent) (step.Fle
 		return step.FleetPlan{}, err
 	}
 	plan, err := v.planFleet(intent)
-	plan.Searchable = s.Searchable
+	plan.Searchable = s.Searchable(ctx)
 	return plan, cmp.Or(err, ctx.Err())
 }
 

@@ -43,7 +43,7 @@ func Node(ctx context.Context, s *site.Site, intent step.Intent) (step.NodePlan,
 	}
 	plan := v.planNode(intent)
 	plan.Plan.CertifiedBy = v.certifiedBy(request.Node)
-	plan.Searchable = s.Searchable
+	plan.Searchable = s.Searchable(ctx)
 	return plan, ctx.Err()
 }
 

@@ -49,7 +49,7 @@ func Window(ctx context.Context, s *site.Site, request api.WindowRequest) (step.
 	if findings = append(findings, mayNotMark(ctx, s)...); len(findings) > 0 {
 		w = finding.StoppedWindow(w, api.WindowPlanned, findings)
 	}
-	return step.WindowPlan{Report: w, Window: maintenance.Window{ClusterUID: identity.UID, Protection: p, Scope: scope}, Searchable: s.Searchable}, ctx.Err()
+	return step.WindowPlan{Report: w, Window: maintenance.Window{ClusterUID: identity.UID, Protection: p, Scope: scope}, Searchable: s.Searchable(ctx)}, ctx.Err()
 }
 
 // PreviewWindow is the report of [Window] alone. If the site cannot be read, it says that.

@@ -34,11 +34,11 @@ type Site struct {
 	Writer  *footprint.Writer
 	BMC     *bmc.Driver
 
-	// These stay unset for a command that only plans. Searchable says whether
-	// the namespace has our search attributes.
-	Temporal   client.Client
-	State      *state.Dir
-	Searchable bool
+	// These stay unset for a command that only plans. HasAttributes asks
+	// whether the namespace has our search attributes.
+	Temporal      client.Client
+	State         *state.Dir
+	HasAttributes func(context.Context) bool
 
 	heartbeats heartbeats
 
@@ -66,6 +66,11 @@ func Open(cfg *config.Config) (*Site, error) {
 		}
 	}
 	return &Site{Config: cfg, Cluster: reader, Writer: footprint.New(reader.Typed, reader.Dynamic), BMC: driver}, nil
+}
+
+// Searchable reports whether a run that is planned now may set search attributes.
+func (s *Site) Searchable(ctx context.Context) bool {
+	return s.HasAttributes != nil && s.HasAttributes(ctx)
 }
 
 // Inventory reads the inventory again whenever the file has changed, so that a
