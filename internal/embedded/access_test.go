@@ -29,6 +29,8 @@ import (
 const (
 	// visitEnv makes the test binary a client of that address.
 	visitEnv = "EMBEDDED_TEST_VISIT"
+	// hostEnv makes it start a server, and stop it.
+	hostEnv = "EMBEDDED_TEST_HOST"
 
 	// These users need not exist.
 	stranger, colleague = 54321, 54322
@@ -39,7 +41,24 @@ func TestMain(m *testing.M) {
 		_ = json.NewEncoder(os.Stdout).Encode(visit(address))
 		return
 	}
+	if os.Getenv(hostEnv) != "" {
+		hostBriefly()
+		return
+	}
 	os.Exit(m.Run())
+}
+
+func hostBriefly() {
+	dir, err := os.MkdirTemp("", "embedded")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	s, err := Start(context.Background(), Options{Database: filepath.Join(dir, "temporal.db")})
+	if err != nil {
+		panic(err)
+	}
+	s.Stop()
 }
 
 // answers are what a port says to a gRPC call, a gRPC stream and a browser.
@@ -79,18 +98,24 @@ func visit(address string) (got answers) {
 func requireRoot(t *testing.T) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		t.Skip("only root can run a client as another user")
+		t.Skip("only root can run a process as another user")
 	}
+}
+
+// runAs runs the test binary with one variable, and returns what it prints.
+func runAs(t *testing.T, uid uint32, variable string) []byte {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "/proc/self/exe") // its folder is root's alone
+	cmd.Dir, cmd.Env, cmd.Stderr = "/", []string{variable}, t.Output()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
+	printed, err := cmd.Output()
+	require.NoError(t, err)
+	return printed
 }
 
 func visitAs(t *testing.T, uid uint32, address string) (got answers) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "/proc/self/exe") // its folder is root's alone
-	cmd.Dir, cmd.Env, cmd.Stderr = "/", []string{visitEnv + "=" + address}, t.Output()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
-	printed, err := cmd.Output()
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(printed, &got))
+	require.NoError(t, json.Unmarshal(runAs(t, uid, visitEnv+"="+address), &got))
 	return got
 }
 
@@ -157,6 +182,11 @@ func TestRootAndTheStarterNeedNoListing(t *testing.T) {
 	assert.Equal(t, http.StatusOK, visitAs(t, 0, address).Status)
 	assert.Equal(t, http.StatusOK, visitAs(t, colleague, address).Status)
 	assert.Equal(t, http.StatusForbidden, visitAs(t, stranger, address).Status)
+}
+
+func TestAUserWithNoNameCanStartTheServer(t *testing.T) {
+	requireRoot(t)
+	runAs(t, colleague, hostEnv+"=1")
 }
 
 func TestAPeerWhoCannotBeToldIsRefused(t *testing.T) {

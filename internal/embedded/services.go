@@ -5,6 +5,7 @@ package embedded
 import (
 	"net"
 
+	"go.opentelemetry.io/otel/sdk/resource"
 	"go.temporal.io/server/common"
 	"go.temporal.io/server/common/primitives"
 	"go.temporal.io/server/service/frontend"
@@ -38,6 +39,8 @@ func service(name primitives.ServiceName, l net.Listener, modules ...fx.Option) 
 			params.GetCommonServiceOptions(name),
 			fx.Options(modules...),
 			fx.Decorate(func(stock common.RPCFactory) common.RPCFactory { return listening{stock, l} }),
+			// The stock description for traces fails for a user who is not in /etc/passwd.
+			fx.Replace(resource.Empty()),
 		)
 		return temporal.NewService(app, name, params.Logger), app.Err()
 	})
