@@ -28,8 +28,8 @@ func Start(temporal client.Client, queue string, site *activities.Site) (stop fu
 
 // keepUp starts a worker, and another whenever the last one gives up. The SDK logs why.
 func keepUp(start func(gaveUp func(error)) (stop func(), err error)) (stop func(), err error) {
-	failed := make(chan error, 1)
-	gaveUp := func(err error) { failed <- err } // once for each worker at most
+	failed := make(chan struct{}, 1)
+	gaveUp := func(error) { failed <- struct{}{} } // once for each worker at most
 	stopWorker, err := start(gaveUp)
 	if err != nil {
 		return nil, err

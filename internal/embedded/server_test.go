@@ -126,7 +126,7 @@ func TestALostPortDoesNotEndTheProcess(t *testing.T) {
 	require.NoError(t, h.ports.open(h.Options, newAccess(nil)))
 	defer h.ports.close()
 	require.NoError(t, h.startServices())
-	defer h.services.Stop()
+	defer func() { _ = h.services.Stop() }()
 
 	require.NoError(t, h.ports.frontend.Close())
 	assert.ErrorContains(t, <-h.log.fatal, "closed network connection")
