@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -132,6 +133,11 @@ func TestPassHasItsHardwareAndShowsItsBootLive(t *testing.T) {
 	target.BMC.SetDelays(redfish.Delays{Read: 20 * time.Millisecond}) // so that requests could overlap
 	target.BMC.SetReply(redfish.TaskCompletes)
 	boot := target.Hold(lab.Booted)
+	var lastRead atomic.Pointer[string]
+	target.BMC.OnRead(func(path string) { lastRead.Store(&path) })
+	target.BMC.OnReset(func() {
+		assert.Contains(t, *lastRead.Load(), "ResetActionInfo", "evidence was read after the BMC had been identified")
+	})
 
 	p := b.startCertify()
 	p.awaitOutput("in firmware at " + string(redfish.PCIEnumeration) + " (PCI enumeration)")
@@ -147,6 +153,31 @@ func TestPassHasItsHardwareAndShowsItsBootLive(t *testing.T) {
 	assert.Contains(t, b.run("report", got.RunID).stdout, target.Serial)
 	assert.Zero(t, b.Trays[1].BMC.Counts(), "the peer's BMC")
 	b.assertGentle()
+}
+
+func TestFailureHasTheEventsSinceItsReset(t *testing.T) {
+	t.Parallel()
+	for name, quirks := range map[string]redfish.Quirks{
+		"a long log and a wrong clock": {LongLog: true, WrongClock: true},
+		"a log that was cleared":       {ClearsLogs: true, Queries: redfish.Refused},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t, briskRack)
+			b.Target().BMC.SetQuirks(quirks)
+			b.meddleWith(b.Target())
+			got := b.certify()
+			assert.Equal(t, "intervention", got.Reason)
+			files := b.asTold(got)
+			for file, event := range map[string]string{"bmc/events-host.json": redfish.PowerEvent, "bmc/events-hgx.json": redfish.HMCEvent} {
+				assert.Contains(t, files[file], event, file)
+				assert.NotContains(t, files[file], redfish.OldEvent, file)
+				assert.Equal(t, quirks.ClearsLogs, strings.Contains(files[file], `"cleared"`), file)
+			}
+			assert.LessOrEqual(t, strings.Count(files["bmc/post-codes.json"], string(redfish.EarlyFirmware)), 1, "the old boot's codes")
+			b.assertGentle()
+		})
+	}
 }
 
 func TestEvidenceOffReadsNothing(t *testing.T) {
