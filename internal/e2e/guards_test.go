@@ -49,6 +49,7 @@ func TestNoResetBesideATrayThatLostPowerBeforeItsTurn(t *testing.T) {
 	b := newBench(t, lab.RackSpec{Trays: 3, Timing: briskTrays})
 	b.config.Settle = time.Second
 	b.limitStages(30 * time.Second)
+	b.config.NoEvidence = true // so that the BMC's next connection is the reboot's own
 	first, off := b.Trays[0], b.Trays[1]
 	cutPower := sync.OnceFunc(func() { assert.NoError(t, off.PowerOff(b.ctx)) })
 	first.BMC.OnReset(func() { off.BMC.OnHandshake(cutPower) })
