@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,16 +20,7 @@ type browser struct {
 	ctx context.Context
 }
 
-// chromium skips the test if there is none, except in CI.
-func chromium(t *testing.T) string {
-	t.Helper()
-	path, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip("needs chromium on PATH")
-	}
-	require.NoError(t, err)
-	return path
-}
+func chromium(t *testing.T) string { return tool(t, "chromium") }
 
 func (b *bench) openBrowser() *browser {
 	b.t.Helper()

@@ -134,6 +134,7 @@ func TestChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for values, complaint := range map[string]string{
 		"links.enabled=true":             "needs driver.namespace",
+		"nightly.until=06:30":            "until",
 		"replicas=2":                     "has one replica",
 		"temporal.apiKeySecret=key":      "set temporal.address",
 		"temporal.server=temporal:7233":  "server",

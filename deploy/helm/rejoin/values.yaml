@@ -80,6 +80,25 @@ rbac:
 metrics:
   port: 9090
 
+# A CronJob that reboots and tests whatever is not certified, and asks nobody. It starts
+# `rejoin qualify --stale` in the worker's pod, and so may exec into any pod of this namespace.
+nightly:
+  enabled: false
+  schedule: "0 22 * * *"
+  timeZone: Etc/UTC
+  # For how long it may reboot. Not a time of day, which the worker would read in UTC.
+  until: 8h
+  # Further flags, such as --rack=r1.
+  args: []
+  # Any whose entrypoint is kubectl, within one minor version of the cluster.
+  image: registry.k8s.io/kubectl:v1.34.3
+
+# The rules of alerts.yaml and a ServiceMonitor, for the Prometheus Operator.
+alerts:
+  enabled: false
+  # Those by which your Prometheus selects both, such as release: kube-prometheus-stack.
+  labels: {}
+
 resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 2Gi}
