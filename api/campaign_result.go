@@ -21,6 +21,7 @@ const (
 	WarnNotInInventory WarningCode = "not_in_inventory"
 	WarnReportMissing  WarningCode = "report_missing"
 	WarnPartOfRack     WarningCode = "part_of_rack"
+	WarnUntilTooSoon   WarningCode = "until_too_soon"
 	WarnEarlierResult  WarningCode = "earlier_result" // of a single run too
 )
 

@@ -151,3 +151,20 @@ func TestEstimate(t *testing.T) {
 		assert.InDelta(t, c.rounds*600, plan.EstimatedSeconds, 0, name)
 	}
 }
+
+func TestEstimateBeyondUntilWarns(t *testing.T) {
+	racks := []api.RackResult{{Trays: rackOf("a", "a", "a").Trays}}
+	planFor := func(until time.Time) api.FleetPlan {
+		return campaign.Plan(api.FleetRequest{Until: until}, api.Timeouts{RebootConfirmed: api.Duration(time.Hour)}, racks)
+	}
+	for left, says := range map[time.Duration]string{
+		15 * time.Minute: "estimate is 30m, and --until leaves 15m.*stay untested",
+		25 * time.Minute: "may still be recovering",
+	} {
+		if warnings := campaign.Overrun(planFor(midnight.Add(left)), midnight); assert.Len(t, warnings, 1, left) {
+			assert.Regexp(t, says, warnings[0].Message)
+		}
+	}
+	assert.Empty(t, campaign.Overrun(planFor(midnight.Add(30*time.Minute)), midnight))
+	assert.Empty(t, campaign.Overrun(planFor(time.Time{}), midnight))
+}

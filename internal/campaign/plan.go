@@ -2,12 +2,14 @@ package campaign
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -129,6 +131,20 @@ func Plan(request api.FleetRequest, timeouts api.Timeouts, racks []api.RackResul
 	plan.TraySeconds = min(typicalRecovery+time.Duration(timeouts.Settle), timeouts.WorstCase()).Seconds()
 	plan.EstimatedSeconds = float64(rounds) * plan.TraySeconds
 	return plan
+}
+
+// Overrun warns if a plan's estimate, from now, ends after its permission to reboot.
+func Overrun(plan api.FleetPlan, now time.Time) []api.Warning {
+	estimate, left := time.Duration(plan.EstimatedSeconds)*time.Second, max(0, plan.Until.Sub(now))
+	if plan.Until.IsZero() || estimate <= left {
+		return nil
+	}
+	outcome := "the last trays may still be recovering then"
+	if lastReboot := estimate - time.Duration(plan.TraySeconds)*time.Second; lastReboot >= left {
+		outcome = "trays whose turn comes later stay untested, for --retry-failed or --stale to take up"
+	}
+	return []api.Warning{{Code: api.WarnUntilTooSoon, Message: fmt.Sprintf("the plan's estimate is %s, and --until leaves %s, until %s: %s",
+		api.Duration(estimate), api.Duration(left.Round(time.Second)), phrase.Time(plan.Until.Time), outcome)}}
 }
 
 // limits lets a campaign that stops racks by themselves lose a few before it halts.

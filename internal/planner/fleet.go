@@ -58,6 +58,7 @@ func (v view) planFleet(intent step.FleetIntent) (plan step.FleetPlan, err error
 	}
 	plan.Plan = v.trays(intent.Holder, request.Timeouts, request.Windows, spared).plan(request, racks, seq.Set(bystanders))
 	plan.Plan.Warnings = append(plan.Plan.Warnings, inPart(racks)...)
+	plan.Plan.Warnings = append(plan.Plan.Warnings, campaign.Overrun(plan.Plan, v.At)...)
 	plan.Plan.CertifiedBy = seq.Distinct(slices.Concat(names, bystanders), v.certifiedBy)
 	if plan.Plan.Reboots == 0 { // so that its racks are its verdict
 		plan.Plan.Racks = campaign.Amended(racks, campaign.Assess(racks, v.standing, nil))
