@@ -121,6 +121,7 @@ func (f *fleet) runRack(ctx workflow.Context, rack *api.RackResult) {
 		f.weigh(calm, t)
 	}
 	f.heed(calm, campaign.Parting(rack.Name, rack.Trays))
+	f.alert(calm, f.Stopped(*rack))
 	f.show(ctx)
 }
 
@@ -170,6 +171,16 @@ func (f *fleet) finishFor(ctx workflow.Context, rack *api.RackResult, ended erro
 func (f *fleet) weigh(ctx workflow.Context, t api.Tray) {
 	for _, notice := range f.Weigh(t, workflow.Now(ctx)) {
 		f.notify(ctx, notice)
+	}
+	f.alert(ctx, f.Down(t))
+}
+
+// alert is notify for the events that a history may be too old to have.
+func (f *fleet) alert(ctx workflow.Context, notices []campaign.Notice) {
+	for _, notice := range notices {
+		if changed(ctx, "tell-of-trays-and-racks") {
+			f.notify(ctx, notice)
+		}
 	}
 }
 

@@ -56,6 +56,14 @@ func TestHaltReachesRacksThatAreAtWork(t *testing.T) {
 	assert.ElementsMatch(t, []campaign.Event{campaign.FirstFailure, campaign.Halted, campaign.Finished}, d.told)
 }
 
+func TestWebhookHearsOfATrayThatStaysDownAndOfItsRack(t *testing.T) {
+	d := newDrill(t, fleetOf(9, 3, 3))
+	d.trouble = troubles(map[int]api.Reason{0: api.DomainNotReady, 3: api.RebootNotConfirmed, 8: api.RebootNotConfirmed})
+	d.run(api.FleetRequest{Parallel: 1, MaxFailures: 5})
+	assert.ElementsMatch(t, []campaign.Event{campaign.FirstFailure, campaign.TrayDown, campaign.RackStopped, campaign.TrayDown, campaign.Finished}, d.told,
+		"the last rack had no tray left to give up")
+}
+
 func TestUntilATrayHasRecoveredOnlyTheCanariesGoDown(t *testing.T) {
 	for name, c := range map[string]struct {
 		request api.FleetRequest

@@ -27,6 +27,8 @@ type Fleet struct {
 
 	asking   []Canary // in the order in which they came; the first are cleared
 	stranded []string // racks whose canary is down
+
+	toldDown, toldStopped []string // the nodes and racks that the webhook has heard of
 }
 
 // Follow takes up a plan.
@@ -95,7 +97,7 @@ func (f *Fleet) Weigh(t api.Tray, now time.Time) (notices []Notice) {
 		}
 	case setback(t) && t.Finding.Reason != api.Cancelled && !f.setbacks[t.Node]:
 		if f.setbacks[t.Node] = true; len(f.setbacks) == 1 {
-			notices = append(notices, firstFailure(f.Result.RunID, t))
+			notices = append(notices, f.firstFailure(t))
 		}
 		if len(f.setbacks) >= f.Plan.MaxFailures {
 			notices = append(notices, f.halt(tooManyFailed(f.Plan.MaxFailures), now)...)
@@ -115,7 +117,7 @@ func (f *Fleet) halt(why api.Finding, now time.Time) []Notice {
 	}
 	f.Orders.Halt, f.Result.Halt = why, why
 	f.reissue(now)
-	return []Notice{halted(f.Result.RunID, why)}
+	return []Notice{f.halted(why)}
 }
 
 // Moment is what decides, beside its orders, whether a campaign can go on.

@@ -26,7 +26,7 @@ func Tell(ctx context.Context, url string, notice campaign.Notice) ([]api.Warnin
 	if url == "" {
 		return nil, nil
 	}
-	body, err := json.Marshal(notice)
+	body, err := json.Marshal(compose(notice))
 	if err != nil {
 		return nil, err
 	}

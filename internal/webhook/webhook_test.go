@@ -21,7 +21,10 @@ import (
 // A chat's webhook has its secret in its URL.
 const url = "http://127.0.0.1/hooks/s3cret"
 
-var notice = campaign.Notice{Event: "finished", RunID: "tonight", Message: "4 passed", Text: "tonight: 4 passed"}
+var notice = campaign.Notice{Event: "finished", RunID: "tonight", Verdict: api.Pass, Message: "4 passed"}
+
+const noticeJSON = `{"event": "finished", "run_id": "tonight", "verdict": "pass", "message": "4 passed", "next": "rejoin report tonight",
+	"text": "rejoin: finished with the verdict pass\nCampaign \u0060tonight\u0060\nDetail: \u00604 passed\u0060\nNext: \u0060rejoin report tonight\u0060"}`
 
 // What a hook can do instead of answering with a status.
 const (
@@ -87,7 +90,7 @@ func TestTroubleIsAWarningThatKeepsTheURLSecret(t *testing.T) {
 				require.NoError(t, err, "a webhook never stops a campaign")
 				assert.Len(t, h.bodies, c.posts)
 				for _, body := range h.bodies {
-					assert.JSONEq(t, `{"event": "finished", "run_id": "tonight", "message": "4 passed", "text": "tonight: 4 passed"}`, body)
+					assert.JSONEq(t, noticeJSON, body)
 				}
 				var want []api.Warning
 				if c.trouble != "" {
