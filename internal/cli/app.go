@@ -34,6 +34,7 @@ type app struct {
 	yes, dryRun bool
 	wait        time.Duration
 	note        string
+	detach      bool
 	flags       *pflag.FlagSet
 
 	config  *config.Config
@@ -87,6 +88,9 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 		a.live = live.New(a.stderr, windowSize(a.stderr))
 		a.onClose(a.live.Close)
 		if a.log, err = telemetry.NewLogger(a.live, a.config.LogLevel); err != nil {
+			return err
+		}
+		if err := a.canDetach(); err != nil {
 			return err
 		}
 		return a.interruptible(cmd.Context(), func(ctx context.Context) error { return run(ctx, args) })

@@ -44,6 +44,7 @@ func (a *app) check(ctx context.Context, request api.NodeRequest) error {
 		return err
 	}
 	a.sayColumns()
+	defer a.mentionStalledDebts()
 	var check api.Check
 	request.Windows = enclosingWindows()
 	if request.Node != "" {

@@ -50,6 +50,8 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 		return false, a.letGo(id, "Temporal does not have that run")
 	case err != nil:
 		return false, temporalTrouble(err)
+	case a.detach && !run.Running:
+		return false, a.letGo(id, "--detach prints no result")
 	}
 	if same, err := a.sameTerms(ctx, run, e); !same {
 		return false, err
@@ -68,7 +70,7 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 		return false, err
 	}
 	a.say("attaching to the unfinished run %s", id)
-	return true, a.follow(ctx, run)
+	return true, a.followOrDetach(ctx, run)
 }
 
 // launch starts a run and follows it.
@@ -77,7 +79,7 @@ func (a *app) launch(ctx context.Context, e errand, verb, object string, delegat
 	if err != nil {
 		return err
 	}
-	return a.follow(ctx, run)
+	return a.followOrDetach(ctx, run)
 }
 
 // begin starts a run, unless another command of the same key just has.
@@ -98,7 +100,7 @@ func (a *app) begin(ctx context.Context, e errand, verb, object string, delegate
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(a.keepSetup(options.ID), a.state.Owe(debtKey(options.ID), e.key), a.state.Owe(e.key, options.ID)); err != nil {
+	if err := errors.Join(a.keepSetup(options), a.state.Owe(debtKey(options.ID), e.key), a.state.Owe(e.key, options.ID)); err != nil {
 		return nil, err
 	}
 	// A signal must not leave it open whether the run exists.
@@ -162,13 +164,20 @@ func (a *app) optionsFor(ctx context.Context, verb, object string, delegated boo
 	return o
 }
 
-// requireWorker gives a worker that is just starting a moment to show up.
-func (a *app) requireWorker(ctx context.Context) error {
-	queue := a.config.Temporal.TaskQueue
+// polledSoon gives a worker that is just starting a moment to show up.
+func (a *app) polledSoon(ctx context.Context, queue string) bool {
 	for began := time.Now(); time.Since(began) < 10*time.Second && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		if polled, err := a.runs.Polled(ctx, queue); polled || err != nil {
-			return nil // a server that will not say may still have one
+			return true // a server that will not say may still have one
 		}
+	}
+	return false
+}
+
+func (a *app) requireWorker(ctx context.Context) error {
+	queue := a.config.Temporal.TaskQueue
+	if a.polledSoon(ctx, queue) {
+		return nil
 	}
 	return trouble{api.Finding{
 		Reason:  api.TemporalUnreachable,

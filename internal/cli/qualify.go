@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/planner"
-	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/results"
 	"github.com/rejoin/rejoin/starter"
 )
@@ -29,7 +27,7 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 	job.Timeouts, job.Windows = a.chosenTimeouts(), enclosingWindows()
 	e := a.campaignErrand(selection, job)
 	if !a.dryRun {
-		if attached, err := a.attachCampaign(ctx, e, job); attached || err != nil {
+		if attached, err := a.attachOwed(ctx, e); attached || err != nil {
 			return err
 		}
 	}
@@ -46,6 +44,9 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 	case err != nil:
 		return err
 	case a.dryRun:
+		if plan.Reboots > 0 {
+			defer a.suggestDetach(job.delegated)
+		}
 		return a.printFleetPlan(plan)
 	case plan.Reboots == 0 && retried != nil && retried.Success && campaign.Unstarted(plan).Success:
 		a.say("nothing in %s is left to try again", retried.RunID)
@@ -57,54 +58,24 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 	if err := a.aside().FleetPlan(plan); err != nil {
 		return err
 	}
+	a.suggestDetach(job.delegated)
 	if err := a.confirm(ctx, fmt.Sprintf("Reboot %d of the selected nodes?", plan.Reboots)); err != nil {
 		return err
 	}
 
 	job.ClusterUID, job.Confirmed, job.Until = plan.Cluster.UID, plan.Planned(), job.until.from(time.Now())
-	run, err := a.begin(ctx, e, "qualify", object, job.delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
+	return a.launch(ctx, e, "qualify", object, job.delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
 		return a.runs.QualifyFleet(ctx, o, job.FleetRequest)
 	})
-	if err != nil {
-		return err
-	}
-	if job.detach {
-		return a.detachFrom(run)
-	}
-	return a.follow(ctx, run)
 }
 
 func (a *app) openForCampaign(ctx context.Context, job fleetJob) error {
 	if !job.delegated {
-		if job.detach && !a.dryRun {
-			return errors.New("--detach needs a worker service, since nobody else would do the work\nhint: start `rejoin worker` first, or leave out --detach")
-		}
 		if err := a.openRebootableSite(); err != nil || a.dryRun {
 			return err
 		}
 	}
 	return a.openTemporal(ctx, anyPort)
-}
-
-// attachCampaign is attachOwed, except that --detach asks for no result.
-func (a *app) attachCampaign(ctx context.Context, e errand, job fleetJob) (attached bool, err error) {
-	id, owed, err := a.state.Owed(e.key)
-	if err != nil || !owed || !job.detach {
-		return a.attachOwed(ctx, e)
-	}
-	if run, err := a.runs.Attach(ctx, id); err == nil && run.Running {
-		if same, err := a.sameTerms(ctx, run, e); !same {
-			return false, err
-		}
-		if run.TaskQueue == ownQueue(id) {
-			return false, fmt.Errorf("--detach would leave the unfinished run %s to nobody, since no worker service started it\nhint: %s", id, takeOrEnd(run))
-		}
-		a.say("attaching to the unfinished run %s", id)
-		return true, a.detachFrom(run)
-	} else if err == nil {
-		return false, a.letGo(id, "--detach prints no result")
-	}
-	return a.attachOwed(ctx, e)
 }
 
 func (a *app) campaignErrand(selection string, job fleetJob) errand {
@@ -190,21 +161,4 @@ func (a *app) reportUnstarted(ctx context.Context, job fleetJob, id string, plan
 	result := starter.Result{Campaign: &report}
 	a.keep(id, result)
 	return a.deliver(result)
-}
-
-// detachFrom owes no result. The same command finds the campaign again for as long as it runs.
-func (a *app) detachFrom(run *starter.Run) error {
-	if err := a.state.Owe(detachedKey(run.ID), run.ID); err != nil {
-		return err
-	}
-	a.printed = true
-	a.say("`rejoin status %s` shows how far it has come, and `rejoin resume %s` follows it", run.ID, run.ID)
-	if a.printer.Format == render.Text {
-		_, err := fmt.Fprintln(a.stdout, render.Clean(run.ID))
-		return err
-	}
-	return a.printJSON(struct {
-		RunID   string `json:"run_id"`
-		Running bool   `json:"running"`
-	}{run.ID, true})
 }

@@ -20,7 +20,6 @@ import (
 type fleetJob struct {
 	api.FleetRequest
 	until     deadline
-	detach    bool
 	delegated bool
 }
 
@@ -60,7 +59,7 @@ same command attaches to it, and no finished tray is rebooted again.`,
 	f.IntVar(&job.MaxRackFailures, "max-rack-failures", 0, "stop a rack after this many of its trays have failed")
 	f.Int("canary", 0, "trays that may be down at once until one has recovered; 0 for any number (default --max-failures)")
 	a.noteFlag(cmd)
-	f.BoolVar(&job.detach, "detach", false, "print the campaign's ID and leave it to the worker service")
+	a.detachFlag(cmd)
 	untilFlag(cmd, &job.until, campaign.DefaultPermission)
 	return cmd
 }

@@ -95,6 +95,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage, 3 blocked or incomplete, 4 skipped, 5 e
 		a.checkCommand(), a.runCommand(), a.qualifyCommand(), a.fleetCommand(), a.rebootCommand(),
 		a.workerCommand(), a.statusCommand(), a.reportCommand(), a.bundleCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.cleanCommand(), a.maintainCommand(),
+		a.backgroundCommand(),
 		newVerifyHostCommand(), a.versionCommand(),
 	)
 	return root

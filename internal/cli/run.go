@@ -37,6 +37,7 @@ up. After a crash or a kill, the same command attaches to the unfinished run.`,
 	workloadFlags(cmd, &job.Request)
 	untilFlag(cmd, &job.until, time.Hour)
 	a.noteFlag(cmd)
+	a.detachFlag(cmd)
 	return cmd
 }
 
@@ -99,6 +100,9 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 	}
 	if err := a.aside().Plan(plan); err != nil {
 		return err
+	}
+	if !job.RebootOnly {
+		a.suggestDetach(delegated)
 	}
 	if err := a.confirm(ctx, fmt.Sprintf("Reboot %s?", plan.Node)); err != nil {
 		return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
@@ -17,6 +18,12 @@ import (
 // ownQueue is the task queue of a run that its command serves alone. No other
 // run wakes because that command is there.
 func ownQueue(id string) string { return "rejoin/" + id }
+
+// ownerOf names the run whose own queue a run is on, if it is on one: itself, or its campaign.
+func ownerOf(run *starter.Run) (id string, own bool) {
+	id, own = strings.CutPrefix(run.TaskQueue, ownQueue(""))
+	return id, own && (id == run.ID || run.Parent != "")
+}
 
 // serveLock is held in the state folder by the command that serves a run.
 func serveLock(id string) string { return "serve/" + id }
@@ -36,16 +43,8 @@ func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err er
 			release()
 		}
 	}()
-	open := a.openRebootableSite
-	if run.IsWindow() {
-		open = a.openSite // it may have no inventory
-	}
-	if err := open(); err != nil {
+	if err := a.readySite(ctx, run); err != nil {
 		return false, err
-	}
-	// The run would stop by itself in the wrong cluster, and could not clean up.
-	if findings := a.otherCluster(ctx, run); findings != nil {
-		return false, trouble{findings[0]}
 	}
 	a.joinSite(ctx)
 	a.reclaim(ctx, run.ID)
@@ -59,6 +58,22 @@ func (a *app) serve(ctx context.Context, run *starter.Run) (serving bool, err er
 	a.onClose(release)
 	a.onClose(stop)
 	return true, nil
+}
+
+// readySite opens the site, and refuses one that could not serve a run.
+func (a *app) readySite(ctx context.Context, run *starter.Run) error {
+	open := a.openRebootableSite
+	if run.IsWindow() {
+		open = a.openSite // it may have no inventory
+	}
+	if err := open(); err != nil {
+		return err
+	}
+	// The run would stop by itself in the wrong cluster, and could not clean up.
+	if findings := a.otherCluster(ctx, run); findings != nil {
+		return trouble{findings[0]}
+	}
+	return nil
 }
 
 // reclaim takes back the tasks of a worker that is known to be dead. Temporal

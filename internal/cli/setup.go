@@ -8,6 +8,7 @@ import (
 
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/site"
+	"github.com/rejoin/rejoin/starter"
 )
 
 // A setup is what a command was told beside its request. It is kept with the debt.
@@ -15,6 +16,8 @@ type setup struct {
 	Settings map[string]string `json:"settings"`
 	// Named is a digest of all that a worker has to agree with.
 	Named string `json:"named"`
+	// TaskQueue is the run's. It is empty in an earlier release's debt.
+	TaskQueue string `json:"task_queue,omitempty"`
 }
 
 func setupKey(id string) string { return "setup/" + id }
@@ -28,15 +31,17 @@ func (a *app) setup() setup {
 			named = fmt.Appendf(named, "%q", site.Rows(nodes))
 		}
 	}
-	return setup{a.config.Values(), fmt.Sprintf("%x", sha256.Sum256(named))}
+	return setup{Settings: a.config.Values(), Named: fmt.Sprintf("%x", sha256.Sum256(named))}
 }
 
-func (a *app) keepSetup(id string) error {
-	text, err := json.Marshal(a.setup())
+func (a *app) keepSetup(run starter.Options) error {
+	s := a.setup()
+	s.TaskQueue = run.TaskQueue
+	text, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return a.state.Owe(setupKey(id), string(text))
+	return a.state.Owe(setupKey(run.ID), string(text))
 }
 
 // setupOf is zero for a run that an earlier release, or another state folder, started.

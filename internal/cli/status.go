@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -176,8 +177,10 @@ func (a *app) printList(lines []listed) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(lines, func(l listed) bool { return l.State == "stalled" }) {
-		a.say("no worker is polling for a stalled run; `rejoin status ID` says how to go on")
+	for _, l := range lines {
+		if l.run != nil && strings.HasPrefix(l.State, "stalled") {
+			a.sayHowToGoOn(l.run)
+		}
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ Given the ID of one rack's workflow, it pauses that rack alone.`,
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "resume ID",
 		Short: "Take up a paused or unserved run, and follow it to its end",
 		Args:  takes("ID"),
@@ -59,9 +59,11 @@ func (a *app) resumeCommand() *cobra.Command {
 					return temporalTrouble(fmt.Errorf("the campaign could not be resumed: %w", err))
 				}
 			}
-			return a.follow(ctx, run)
+			return a.followOrDetach(ctx, run)
 		}),
 	}
+	a.detachFlag(cmd)
+	return cmd
 }
 
 func (a *app) cancelCommand() *cobra.Command {

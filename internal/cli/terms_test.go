@@ -23,7 +23,8 @@ func names(terms []term) []string { return seq.Map(terms, func(t term) string { 
 // a worker's client and by a command that attaches to a run.
 var withoutTerm = map[string][]string{
 	"it is compared with the worker's and the run's": {"--config", "--kubeconfig", "--context", "--inventory"},
-	"the command itself acts on it":                  {"--state-dir", "--temporal-address", "--output", "--yes", "--dry-run", "--wait", "qualify --detach", "status --limit", "bundle --file", "bundle --anonymize", "maintain --end"},
+	"the command itself acts on it":                  {"--state-dir", "--temporal-address", "--output", "--yes", "--dry-run", "--wait", "status --limit", "bundle --file", "bundle --anonymize", "maintain --end"},
+	"it says who serves the run, not what that does": {"run --detach", "qualify --detach", "resume --detach"},
 	"it is part of the key that finds the run":       {"qualify --rack", "qualify --node", "qualify --selector", "qualify --all", "qualify --retry-failed"},
 	"it travels in a request that is always new":     {"maintain --node", "maintain --rack", "maintain --selector", "maintain --for"},
 	"the command has no worker and no run":           {"check --members", "check --domain", "check --workload-is-idle", "fleet --rack", "fleet --selector"},

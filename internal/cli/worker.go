@@ -65,6 +65,7 @@ func (a *app) work(ctx context.Context) error {
 	if ui := a.backend.UI(); ui != "" {
 		a.say("Temporal UI: %s", ui)
 	}
+	a.mentionStalled(ctx)
 	a.say("serving the task queue %q of the namespace %q at %s", queue, a.backend.Namespace(), a.backend.Address())
 	a.sweepWindows(ctx)
 	return nil

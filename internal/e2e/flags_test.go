@@ -108,9 +108,7 @@ func TestRepeatWithOtherLimitsIsRefused(t *testing.T) {
 		b.startQualify(first...).wait().assertRefused(says)
 	}
 	b.env = nil
-	service := b.startService()
-	b.startQualify("--all", "--detach").wait().assertRefused("--detach would leave")
-	service.Kill()
+	b.startQualify("--all", "--detach", "--parallel", "1").wait().assertRefused("another --parallel")
 	b.assertResets(b.Trays[0])
 
 	got := b.qualify(first...)

@@ -34,7 +34,6 @@ func TestSelectionAccountsForEveryNode(t *testing.T) {
 		assert.Equal(t, 2, r.code, complaint)
 		assert.Contains(t, r.stderr, complaint)
 	}
-	assert.Contains(t, b.run("qualify", "--all", "--detach", "--yes").stderr, "needs a worker service")
 
 	got := b.qualify("--all", "--exclude", excluded.Name, "--sample", "1")
 	assert.Equal(t, "incomplete", got.Verdict)

@@ -115,6 +115,18 @@ func (d *Dir) Owed(key string) (id string, ok bool, err error) {
 	return string(data), err == nil, err
 }
 
+// Debts lists what follows a prefix in the keys that owe something, but for keys too long to be read back.
+func (d *Dir) Debts(prefix string) (rests []string) {
+	entries, _ := os.ReadDir(d.join(owedDir))
+	for _, e := range entries {
+		key, _ := url.PathUnescape(e.Name())
+		if rest, ok := strings.CutPrefix(key, prefix); ok && fileName(key) == e.Name() {
+			rests = append(rests, rest)
+		}
+	}
+	return rests
+}
+
 // Delivered records that the command named by key owes nothing.
 func (d *Dir) Delivered(key string) error {
 	if err := os.Remove(d.join(owedDir, fileName(key))); err != nil && !errors.Is(err, fs.ErrNotExist) {
