@@ -93,6 +93,9 @@ func (a *app) runOnNode(ctx context.Context, job nodeJob) error {
 		return err
 	}
 	if a.dryRun {
+		if plan.Verdict == api.Pass && !job.RebootOnly {
+			defer a.suggestDetach(delegated)
+		}
 		return a.printPlan(plan)
 	}
 	if plan.Verdict != api.Pass {

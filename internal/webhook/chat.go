@@ -21,12 +21,13 @@ type message struct {
 }
 
 func compose(n campaign.Notice) message {
+	detail, _, _ := strings.Cut(n.Message, phrase.EvidenceLead) // the next command leads there
 	n.Text = view.Join("\n",
 		"rejoin: "+headline(n),
 		"Campaign "+code(n.RunID)+view.Prefixed(" in the cluster ", cluster(n.Cluster)),
 		counts(n),
 		view.Prefixed("Not back: ", code(view.Nodes(n.NodesDown))),
-		view.Prefixed("Detail: ", code(n.Message)),
+		view.Prefixed("Detail: ", code(detail)),
 		"Next: `"+next(n, inertWord)+"`",
 	)
 	return message{n, next(n, phrase.Word)}

@@ -25,7 +25,7 @@ func posted(t *testing.T, n campaign.Notice) (body struct{ Text, Next string }) 
 func TestMessageMakesSenseAlone(t *testing.T) {
 	n := campaign.Notice{
 		Event: campaign.TrayDown, RunID: "fleet mixed #1", Cluster: api.Cluster{Context: "prod", Server: "https://api.example", UID: "3f2a1b9c-0000-4000"},
-		Rack: "r1", Node: "n7", Reason: api.RebootNotConfirmed, Message: "no new boot ID came", NodesDown: []string{"n7"},
+		Rack: "r1", Node: "n7", Reason: api.RebootNotConfirmed, Message: "no new boot ID came; for the evidence, `rejoin bundle`", NodesDown: []string{"n7"},
 		Summary: api.Summary{Pass: 6, Fail: 1, Blocked: 1, Error: 1, NotRun: 7, Excluded: 2},
 	}
 	assert.Equal(t, strings.Join([]string{
