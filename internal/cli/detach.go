@@ -34,7 +34,7 @@ func (a *app) canDetach() error {
 		return err
 	}
 	c := a.config
-	files := append(filepath.SplitList(os.Getenv("KUBECONFIG")), c.File, c.Kubeconfig, c.Inventory, c.BMC.PasswordFile, c.BMC.CAFile)
+	files := append(filepath.SplitList(os.Getenv("KUBECONFIG")), c.File, c.Kubeconfig, c.Inventory, c.BMC.PasswordFile, c.BMC.PasswordsFile, c.BMC.CAFile)
 	if i := slices.IndexFunc(files, onlyOurs); i >= 0 {
 		return fmt.Errorf("a background process could not read %s, so nothing was changed\nhint: put what it holds in a file, or leave out --detach", files[i])
 	}
