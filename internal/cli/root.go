@@ -89,6 +89,7 @@ Exit codes: 0 pass, 1 fail, 2 bad usage, 3 blocked or incomplete, 4 skipped, 5 e
 	f.BoolVar(&a.dryRun, "dry-run", false, "print the plan and change nothing")
 	f.DurationVar(&a.wait, "wait", 0, "stop following after this long: print the result so far and exit 5")
 
+	narrowHelp(root)
 	defer a.watchForRepeats(root)
 	root.AddCommand(
 		a.initCommand(), a.trustCommand(),
