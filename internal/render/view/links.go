@@ -89,6 +89,24 @@ func (r Run) Matrix() (rows []LinkRow) {
 	return rows
 }
 
+// Peer is all that the matrix has of one peer: the target's word of it, and its word of the target.
+type Peer struct {
+	Node     string
+	To, From LinkCell
+}
+
+// Peers is the matrix for where there is no room for one.
+func (r Run) Peers() (peers []Peer) {
+	rows := r.Matrix()
+	target := slices.IndexFunc(rows, func(row LinkRow) bool { return row.Node == r.NodeID })
+	for i, row := range rows {
+		if target >= 0 && i != target {
+			peers = append(peers, Peer{row.Node, rows[target].Cells[i], row.Cells[target]})
+		}
+	}
+	return peers
+}
+
 // LinksMissing lists what the daemons said of the links that are not connected.
 func (r Run) LinksMissing() []api.Link {
 	return seq.Filter(r.Evidence.Links, func(l api.Link) bool { return l.Status != api.LinkConnected })
