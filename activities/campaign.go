@@ -3,7 +3,6 @@ package activities
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -40,7 +39,16 @@ func (a steps) planFleet(ctx context.Context, intent step.FleetIntent) (step.Fle
 	if retried := a.retried(ctx, intent.Request.RetryOf); retried != nil && len(intent.Request.Nodes) > 0 {
 		intent.Request = campaign.Retry(*retried, intent.Request)
 	}
-	return patiently(ctx, a.site, planner.Fleet, intent)
+	delay, err := a.startDelay(ctx)
+	if err != nil {
+		return step.FleetPlan{}, err
+	}
+	if intent.Delayable {
+		intent.Request.Until = intent.Request.Until.Add(delay)
+	}
+	plan, err := patiently(ctx, a.site, planner.Fleet, intent)
+	plan.StartDelay = delay
+	return plan, err
 }
 
 // retried is nil if this worker cannot tell how that campaign ended.
@@ -61,7 +69,7 @@ func (a steps) findSick(ctx context.Context, spec gate.Spec) ([]campaign.Sick, e
 		collecting.Go(func() error {
 			c := a.recorders.Of(workflowID(ctx)+"/"+member.Node, own).CollectOfMember(ctx, runID(ctx))
 			if member.Kept, member.KeptOn = c.Kept, c.KeptOn; c.Kept != "" { // and its pods are about to go
-				member.Finding.Fix = fmt.Sprintf("rejoin bundle %s %s --file %[2]s.tar.gz", phrase.Word(spec.Holder.Workflow), member.Node)
+				member.Finding.Fix = phrase.WithFlags(phrase.Command("bundle", spec.Holder.Workflow, member.Node), "--file", member.Node+".tar.gz")
 			}
 			return nil
 		})

@@ -33,7 +33,7 @@ func (a steps) registerNode(r worker.ActivityRegistry) {
 	serve(r, step.CaptureBootID, a.captureBootID)
 	serve(r, step.WatchForIntervention, a.watchForIntervention)
 	serve(r, step.Reboot, a.reboot)
-	serve(r, step.ConfirmReboot, a.awaitStage(api.RebootConfirmed))
+	serve(r, step.ConfirmReboot, a.confirmReboot)
 	serve(r, step.ReadPowerState, a.readPowerState)
 	serve(r, step.AwaitNodeRegistered, a.awaitStage(api.NodeRegistered))
 	serve(r, step.AwaitCliqueLabel, a.awaitStage(api.CliqueLabelRepublished))
@@ -45,7 +45,19 @@ func (a steps) registerNode(r worker.ActivityRegistry) {
 }
 
 func (a steps) preflight(ctx context.Context, intent step.Intent) (step.NodePlan, error) {
-	return patiently(ctx, a.site, planner.Node, intent)
+	if intent.Request.Loan != nil { // a tray starts at once
+		return patiently(ctx, a.site, planner.Node, intent)
+	}
+	delay, err := a.startDelay(ctx)
+	if err != nil {
+		return step.NodePlan{}, err
+	}
+	if intent.Delayable {
+		intent.Request.Until = intent.Request.Until.Add(delay)
+	}
+	plan, err := patiently(ctx, a.site, planner.Node, intent)
+	plan.StartDelay = delay
+	return plan, err
 }
 
 // lockClique takes the lock for long enough to form a domain.
@@ -125,14 +137,26 @@ type wait = func(context.Context, step.Watch) (judge.Ledger, error)
 
 // awaitStage returns the ledger when its stage holds or has missed its deadline.
 func (a steps) awaitStage(stage api.Stage) wait {
-	return a.await(func(l judge.Ledger) bool { return l.Resolved(stage) })
+	return a.await(func(l judge.Ledger) bool { return l.Resolved(stage) }, stage)
 }
 
-func (a steps) await(done func(judge.Ledger) bool) wait {
+func (a steps) confirmReboot(ctx context.Context, w step.Watch) (judge.Ledger, error) {
+	if w.Announce {
+		go a.announceReboot(ctx, w)
+	}
+	return a.awaitStage(api.RebootConfirmed)(ctx, w)
+}
+
+// await ends as a miss if one of the stages, or else of all conditions, has been given up.
+func (a steps) await(done func(judge.Ledger) bool, stages ...api.Stage) wait {
 	return func(ctx context.Context, w step.Watch) (judge.Ledger, error) {
 		t, release := a.resume(ctx, w)
 		defer release()
-		return t.Await(ctx, w.Ledger, done)
+		seen, err := t.Await(ctx, w.Ledger, done)
+		if why := seen.Missed(stages...); err == nil && why != "" && w.TakesMisses {
+			return judge.Ledger{}, step.Miss(why, seen)
+		}
+		return seen, err
 	}
 }
 

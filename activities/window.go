@@ -27,7 +27,13 @@ func (a steps) registerWindow(r worker.ActivityRegistry) {
 }
 
 func (a steps) planWindow(ctx context.Context, request api.WindowRequest) (step.WindowPlan, error) {
-	return patiently(ctx, a.site, planner.Window, request)
+	delay, err := a.startDelay(ctx)
+	if err != nil {
+		return step.WindowPlan{}, err
+	}
+	plan, err := patiently(ctx, a.site, planner.Window, request)
+	plan.StartDelay, plan.ListsNodes = delay, plan.Searchable && a.site.ListsNodes != nil && a.site.ListsNodes(ctx)
+	return plan, err
 }
 
 // openWindow marks the nodes, and returns once a remediator's cache will have seen it.

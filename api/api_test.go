@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"encoding/json"
+	"errors"
 	"testing"
 	"time"
 
@@ -37,6 +38,25 @@ func TestNodeRequestInput(t *testing.T) {
 		require.NoError(t, request.Validate(), input)
 		require.Equal(t, "node-01", request.Node)
 	}
+}
+
+func TestUntilIsATimeOrADuration(t *testing.T) {
+	for until, want := range map[string]time.Duration{`"8h"`: 8 * time.Hour, `"2026-12-26T06:30:00+01:00"`: 0, `null`: 0} {
+		var node api.NodeRequest
+		var rack api.RackRequest
+		require.NoError(t, json.Unmarshal([]byte(`{"node": "a", "until": `+until+`}`), &node))
+		require.NoError(t, json.Unmarshal([]byte(`{"rack": "a", "until": `+until+`}`), &rack))
+		require.NoError(t, errors.Join(node.Validate(), rack.Validate()), until)
+		require.Equal(t, []time.Duration{want, want}, []time.Duration{time.Duration(node.Permission), time.Duration(rack.Fleet().Permission)}, until)
+	}
+	for _, until := range []string{`"06:30"`, `"2026-12-26 06:30"`, `"0s"`, `"-1h"`, `""`, `8`} {
+		var request api.FleetRequest
+		require.NoError(t, json.Unmarshal([]byte(`{"all": true, "until": `+until+`}`), &request))
+		require.Regexp(t, `^until cannot be `+until+`: write a duration such as "8h" .* such as "2026-12-26T06:30:00\+01:00"$`, request.Validate())
+	}
+	var request api.FleetRequest
+	require.NoError(t, json.Unmarshal([]byte(`{"until": "8h", "al": true}`), &request))
+	require.ErrorContains(t, request.Validate(), `unknown field "al"`)
 }
 
 func TestReportOpensWithTheStepContract(t *testing.T) {

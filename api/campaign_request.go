@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -62,8 +61,10 @@ type FleetRequest struct {
 	// held. The default is the limit on failures, and 0 is any number.
 	Canary   *int     `json:"canary,omitempty"`
 	Timeouts Timeouts `json:"timeouts,omitzero"`
-	// Until is when the permission to reboot expires. The default is in a day.
-	Until time.Time `json:"until,omitzero"`
+	// Until is when the permission to reboot expires. If it is zero, that is Permission,
+	// or else a day, after the campaign begins. JSON may give either as "until".
+	Until      time.Time `json:"until,omitzero"`
+	Permission Duration  `json:"permission,omitzero"`
 	// ClusterUID, if set, is the only cluster that the campaign may touch.
 	ClusterUID string `json:"cluster_uid,omitempty"`
 	// RetryOf names an earlier campaign, whose other results the report takes over.
@@ -80,7 +81,7 @@ type FleetRequest struct {
 func (r *FleetRequest) UnmarshalJSON(data []byte) error {
 	type fields FleetRequest
 	*r = FleetRequest{}
-	r.undecodable = decodeRequest(data, &r.Rack, (*fields)(r))
+	r.undecodable = decodeTimedRequest(data, &r.Rack, &r.Permission, (*fields)(r))
 	return nil
 }
 
@@ -90,7 +91,7 @@ func (r FleetRequest) Validate() error {
 	selections := slices.DeleteFunc([]bool{r.Rack != "", len(r.Racks) > 0, r.Selector != "", r.All, len(r.Nodes) > 0}, func(given bool) bool { return !given })
 	switch {
 	case r.undecodable != nil:
-		return fmt.Errorf("%w; %s", r.undecodable, example)
+		return withExample(r.undecodable, example)
 	case len(selections) == 0:
 		return errors.New("nothing was selected; " + example)
 	case len(selections) > 1:
@@ -115,6 +116,7 @@ type RackRequest struct {
 	MaxFailures int       `json:"max_failures,omitempty"`
 	Timeouts    Timeouts  `json:"timeouts,omitzero"`
 	Until       time.Time `json:"until,omitzero"`
+	Permission  Duration  `json:"permission,omitzero"`
 	ClusterUID  string    `json:"cluster_uid,omitempty"`
 	// Assignment is set by a campaign for its racks. Leave it out.
 	Assignment *Assignment `json:"assignment,omitempty"`
@@ -126,7 +128,7 @@ type RackRequest struct {
 func (r *RackRequest) UnmarshalJSON(data []byte) error {
 	type fields RackRequest
 	*r = RackRequest{}
-	r.undecodable = decodeRequest(data, &r.Rack, (*fields)(r))
+	r.undecodable = decodeTimedRequest(data, &r.Rack, &r.Permission, (*fields)(r))
 	return nil
 }
 
@@ -135,7 +137,7 @@ func (r RackRequest) Validate() error {
 	const example = `give the rack's name, as "r1" or {"rack": "r1"}`
 	switch {
 	case r.undecodable != nil:
-		return fmt.Errorf("%w; %s", r.undecodable, example)
+		return withExample(r.undecodable, example)
 	case r.Rack == "":
 		return errors.New("no rack was named; " + example)
 	case r.Assignment != nil:
@@ -148,7 +150,7 @@ func (r RackRequest) Validate() error {
 func (r RackRequest) Fleet() FleetRequest {
 	return FleetRequest{
 		Rack: r.Rack, Exclude: r.Exclude, Sample: r.Sample, Stale: r.Stale, MaxFailures: r.MaxFailures,
-		Timeouts: r.Timeouts, Until: r.Until, ClusterUID: r.ClusterUID, StartedBy: r.StartedBy, Note: r.Note,
+		Timeouts: r.Timeouts, Until: r.Until, ClusterUID: r.ClusterUID, StartedBy: r.StartedBy, Note: r.Note, Permission: r.Permission,
 	}
 }
 

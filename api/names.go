@@ -15,4 +15,6 @@ const (
 	NodeAttribute    = "RejoinNode"
 	RackAttribute    = "RejoinRack"
 	VerdictAttribute = "RejoinVerdict"
+	// NodesAttribute is a list of keywords: the nodes of a maintenance window.
+	NodesAttribute = "RejoinNodes"
 )

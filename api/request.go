@@ -27,8 +27,10 @@ type NodeRequest struct {
 	// they hold GPUs.
 	WorkloadIsIdle bool     `json:"workload_is_idle,omitempty"`
 	Timeouts       Timeouts `json:"timeouts,omitzero"`
-	// Until is when the permission to reboot expires.
-	Until time.Time `json:"until,omitzero"`
+	// Until is when the permission to reboot expires. If it is zero, that is
+	// Permission after the run begins. JSON may give either as "until".
+	Until      time.Time `json:"until,omitzero"`
+	Permission Duration  `json:"permission,omitzero"`
 	// ClusterUID, if set, is the only cluster that the run may touch.
 	ClusterUID string `json:"cluster_uid,omitempty"`
 	// Windows are the IDs of the maintenance windows that the run is part of
@@ -72,7 +74,7 @@ type Holder struct {
 func (r *NodeRequest) UnmarshalJSON(data []byte) error {
 	type fields NodeRequest
 	*r = NodeRequest{}
-	r.undecodable = decodeRequest(data, &r.Node, (*fields)(r))
+	r.undecodable = decodeTimedRequest(data, &r.Node, &r.Permission, (*fields)(r))
 	return nil
 }
 
@@ -81,7 +83,7 @@ func (r NodeRequest) Validate() error {
 	const example = `give the node's name, as "node-01" or {"node": "node-01"}`
 	switch {
 	case r.undecodable != nil:
-		return fmt.Errorf("%w; %s", r.undecodable, example)
+		return withExample(r.undecodable, example)
 	case r.Node == "":
 		return errors.New("no node was named; " + example)
 	case r.Domain != "" && len(r.Members) > 0:
@@ -103,6 +105,35 @@ func validateNote(startedBy, note string) error {
 		return fmt.Errorf("a note or a name can have %d characters, and this one has %d; shorten it", longestNote, n)
 	}
 	return nil
+}
+
+// decodeTimedRequest is decodeRequest for a request whose "until" may be a duration.
+func decodeTimedRequest[T any](data []byte, name *string, permission *Duration, fields *T) error {
+	var object map[string]json.RawMessage
+	_ = json.Unmarshal(data, &object) // what is no object is left to decodeRequest
+	if until, given := object["until"]; given && json.Unmarshal(until, new(time.Time)) != nil {
+		if json.Unmarshal(until, permission) != nil || *permission == 0 {
+			return untilError(until)
+		}
+		delete(object, "until")
+		data, _ = json.Marshal(object) // it has just been read
+	}
+	return decodeRequest(data, name, fields)
+}
+
+// An untilError needs no example of a whole request.
+type untilError json.RawMessage
+
+func (e untilError) Error() string {
+	return fmt.Sprintf(`until cannot be %.40s: write a duration such as "8h" or, since the worker does not know your day and zone, a whole time such as "2026-12-26T06:30:00+01:00"`, []byte(e))
+}
+
+// withExample adds to the complaint about an input what a right one looks like.
+func withExample(complaint error, example string) error {
+	if _, exact := errors.AsType[untilError](complaint); exact {
+		return complaint
+	}
+	return fmt.Errorf("%w; %s", complaint, example)
 }
 
 // decodeRequest reads a bare string into name, and an object into fields.

@@ -98,6 +98,9 @@ type Window struct {
 	FinishedAt Time `json:"finished_at"`
 	// Expired is true if nobody ended the window before its time ran out.
 	Expired bool `json:"expired"`
+	// CommandExitCode is that of the command that it was opened for, if that
+	// ended before it did. It has no bearing on Verdict.
+	CommandExitCode *int `json:"command_exit_code,omitempty"`
 
 	// Unhealthy names the nodes that were handed back unhealthy.
 	Unhealthy []string  `json:"unhealthy"`

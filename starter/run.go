@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/results"
 	"github.com/rejoin/rejoin/internal/step"
 )
@@ -25,6 +26,7 @@ type Run struct {
 	Note                string // as its starter gave it
 	StartedAt           time.Time
 	Running             bool
+	Scheduled           bool // it is running, to Temporal, but its Start Delay has yet to pass
 	// Verdict is known, for a finished run, where the namespace can be searched.
 	Verdict api.Verdict
 
@@ -38,10 +40,17 @@ func (c *Client) runOf(info *workflowpb.WorkflowExecutionInfo) *Run {
 		StartedAt: info.GetStartTime().AsTime(), Running: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
 		Parent: info.GetParentExecution().GetWorkflowId(), client: c,
 	}
+	due := info.GetExecutionTime().AsTime()
+	run.Scheduled = run.Running && due.After(run.StartedAt) && due.After(time.Now())
 	// Each may be absent, and then stays empty.
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[step.NoteMemo], &run.Note)
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetMemo().GetFields()[clusterMemo], &run.ClusterUID)
 	_ = converter.GetDefaultDataConverter().FromPayload(info.GetSearchAttributes().GetIndexedFields()[api.VerdictAttribute], &run.Verdict)
+	// A run that was copied in the UI has the verdict of its original until a worker begins it.
+	passed, failed := info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
+	if run.Verdict == api.Pass && !passed || run.Verdict != api.Pass && !failed {
+		run.Verdict = ""
+	}
 	return run
 }
 
@@ -116,6 +125,7 @@ func (r *Run) result(ctx context.Context) (Result, error) {
 		report.Success, report.Verdict, report.Reason = false, api.Error, api.Cancelled
 		report.Message = fmt.Sprintf("the run ended without a verdict (%v)", cut)
 		report.Leftovers = append(report.Leftovers, "the run did not clean up; `rejoin clean` removes what it left")
+		report = finding.WithFate(report)
 	}
 	return Result{Report: &report}, err
 }

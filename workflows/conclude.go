@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/step"
@@ -25,7 +26,7 @@ func (t *trial) conclude(ctx workflow.Context, stopped error) (api.Report, error
 	recorded, collected := remains.Recorded, remains.Collected
 	ctx = lasting(ctx)
 
-	report := withEvidence(t.verdict(stopped, recorded), collected)
+	report := withEvidence(withFate(ctx, t.verdict(stopped, recorded)), collected)
 	report.FinishedAt = api.At(workflow.Now(ctx))
 	report.Steps = t.steps(report, decidedAt)
 	t.final = &report
@@ -83,11 +84,28 @@ func (t *trial) stoppedBy(findings []api.Finding, recorded *step.Receipt) api.Re
 			findings = []api.Finding{gate.AlreadyRebooted(t.request.Node, recorded.At)}
 		}
 	}
-	report := finding.Stopped(t.seen(), findings)
-	if report.Reason == api.Cancelled && t.receipt != nil && !report.PostReboot.NodeRegistered {
-		report.Message += "; " + t.request.Node + " has been asked to reboot and is not back yet"
+	return finding.Stopped(t.seen(), findings)
+}
+
+// fateChange is the change from which every ending tells what became of its nodes.
+const fateChange = "tells-the-fate"
+
+func withFate(ctx workflow.Context, report api.Report) api.Report {
+	switch {
+	case report.Success:
+	case changed(ctx, fateChange):
+		return finding.WithFate(report)
+	case report.Reason == api.Cancelled && !report.RebootRequestedAt.IsZero() && !report.PostReboot.NodeRegistered:
+		report.Message += "; " + report.NodeID + " has been asked to reboot and is not back yet"
 	}
 	return report
+}
+
+func withTraysFate(ctx workflow.Context, result api.CampaignResult) api.CampaignResult {
+	if !result.Success && changed(ctx, fateChange) {
+		return campaign.WithFate(result)
+	}
+	return result
 }
 
 func (t *trial) rebootVerdict() api.Report {

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -47,10 +46,11 @@ func withEvidence(r api.Report, c step.Collected) api.Report {
 	if c.Kept == "" {
 		return r
 	}
-	command := fmt.Sprintf("rejoin bundle %s --file %s.tar.gz", phrase.Word(r.RunID), r.NodeID)
+	command := phrase.Command("bundle", r.RunID)
 	if r.Campaign != "" && !r.RebootRequestedAt.IsZero() {
-		command = fmt.Sprintf("rejoin bundle %s %s --file %[2]s.tar.gz", phrase.Word(r.Campaign), r.NodeID)
+		command = phrase.Command("bundle", r.Campaign, r.NodeID)
 	}
+	command = phrase.WithFlags(command, "--file", r.NodeID+".tar.gz")
 	r.Message += phrase.EvidenceLead + "`" + command + "`"
 	for i := range r.Diagnoses {
 		d := &r.Diagnoses[i]

@@ -31,6 +31,8 @@ type fleet struct {
 
 	// held says, by workflow ID, which racks have been paused by themselves.
 	held map[string]bool
+	// rebooted has, by rack, the last tray that was sent its reset.
+	rebooted map[string]step.Rebooted
 
 	// heard is the serial of the last orders of each rack that is at work.
 	heard    map[string]int
@@ -54,11 +56,14 @@ func newFleet(ctx workflow.Context, request api.FleetRequest) (*fleet, workflow.
 }
 
 // plan reports whether there is a plan to follow.
-func (f *fleet) plan(ctx workflow.Context, complaint error) bool {
-	plan, err := planFleet(ctx, step.FleetIntent{Request: f.request, Holder: f.holder}, complaint)
+func (f *fleet) plan(ctx workflow.Context, delayable bool, complaint error) bool {
+	plan, err := planFleet(ctx, step.FleetIntent{Request: f.request, Holder: f.holder, Delayable: delayable}, complaint)
 	if err != nil {
 		f.Result.Halt = finding.Lead(findingsOf(err))
 		return false
+	}
+	if f.Result.StartedAt = api.At(f.Result.StartedAt.Add(plan.StartDelay)); delayable {
+		f.request.Until = f.request.Until.Add(plan.StartDelay)
 	}
 	if !f.assesses {
 		plan.Plan.Canary = 0
@@ -73,6 +78,7 @@ func (f *fleet) plan(ctx workflow.Context, complaint error) bool {
 // runRacks returns when every rack has cleaned up, cancelled or not.
 func (f *fleet) runRacks(ctx workflow.Context) {
 	calm := lasting(ctx) // on which no wait fails
+	f.show(ctx)
 	for i := range f.Result.Racks {
 		rack := &f.Result.Racks[i]
 		if len(campaign.Cliques(rack.Trays)) == 0 {
@@ -204,7 +210,7 @@ func (f *fleet) assess(ctx workflow.Context) {
 
 func (f *fleet) conclude(ctx workflow.Context) (api.CampaignResult, error) {
 	f.assess(ctx)
-	final := f.Conclude(moment(ctx, f.request.Until))
+	final := withTraysFate(ctx, f.Conclude(moment(ctx, f.request.Until)))
 	ctx = lasting(ctx)
 	f.notices.Wait(ctx)
 	f.notify(ctx, campaign.LastNotice(final))

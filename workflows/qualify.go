@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -43,7 +44,12 @@ func QualifyRack(ctx workflow.Context, request api.RackRequest) (api.CampaignRes
 
 // PlanFleet says what [QualifyFleet] would do on this worker, and changes nothing.
 func PlanFleet(ctx workflow.Context, request api.FleetRequest) (api.FleetPlan, error) {
-	plan, err := planFleet(ctx, step.FleetIntent{Request: request}, request.Validate())
+	untag(ctx)
+	intent := step.FleetIntent{Request: request}
+	if intent.Delayable = request.Until.IsZero() && request.Permission > 0; intent.Delayable {
+		intent.Request.Until = workflow.GetInfo(ctx).WorkflowStartTime.Add(time.Duration(request.Permission))
+	}
+	plan, err := planFleet(ctx, intent, request.Validate())
 	if err != nil {
 		return api.FleetPlan{Findings: findingsOf(err)}, nil
 	}
@@ -51,11 +57,13 @@ func PlanFleet(ctx workflow.Context, request api.FleetRequest) (api.FleetPlan, e
 }
 
 func qualify(ctx workflow.Context, request api.FleetRequest, complaint error) (api.CampaignResult, error) {
-	if request.Until.IsZero() {
-		request.Until = workflow.GetInfo(ctx).WorkflowStartTime.Add(campaign.DefaultPermission)
+	untag(ctx)
+	delayable := request.Until.IsZero()
+	if delayable {
+		request.Until = workflow.GetInfo(ctx).WorkflowStartTime.Add(cmp.Or(time.Duration(request.Permission), campaign.DefaultPermission))
 	}
 	f, ctx := newFleet(ctx, request)
-	if f.plan(ctx, complaint) {
+	if f.plan(ctx, delayable, complaint) {
 		f.runRacks(ctx)
 	}
 	return f.conclude(ctx)

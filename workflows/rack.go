@@ -199,7 +199,7 @@ func (r *rack) historyIsLong(ctx workflow.Context) bool {
 func (r *rack) conclude(ctx workflow.Context) (api.CampaignResult, error) {
 	r.tearDown(ctx)
 	r.done = true
-	result := r.progress()
+	result := withTraysFate(ctx, r.progress())
 	r.show(ctx)
 	if r.Searchable {
 		tag(ctx, keyword(api.VerdictAttribute, string(result.Verdict)))

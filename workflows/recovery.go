@@ -29,7 +29,7 @@ func (t *trial) watchForIntervention(ctx workflow.Context) {
 }
 
 func (t *trial) confirmReboot(ctx workflow.Context) error {
-	seen, err := ask(t.waiting(ctx, api.RebootConfirmed), step.ConfirmReboot, t.watch())
+	seen, err := ledgerOf(ctx, t.await(t.waiting(ctx, api.RebootConfirmed), step.ConfirmReboot))
 	if err != nil {
 		return err
 	}
@@ -52,16 +52,16 @@ func (t *trial) awaitStages(ctx workflow.Context) (err error) {
 	ctx, cancel := workflow.WithCancel(ctx)
 	defer cancel()
 	waits := []workflow.Future{
-		workflow.ExecuteActivity(t.waiting(ctx, api.NodeRegistered), string(step.AwaitNodeRegistered), t.watch()),
-		workflow.ExecuteActivity(t.waiting(ctx, api.CliqueLabelRepublished), string(step.AwaitCliqueLabel), t.watch()),
-		workflow.ExecuteActivity(t.waiting(ctx, api.DaemonRescheduled), string(step.AwaitDaemon), t.watch()),
-		workflow.ExecuteActivity(t.waiting(ctx, api.DomainReady), string(step.AwaitDomain), t.watch()),
+		t.await(t.waiting(ctx, api.NodeRegistered), step.AwaitNodeRegistered),
+		t.await(t.waiting(ctx, api.CliqueLabelRepublished), step.AwaitCliqueLabel),
+		t.await(t.waiting(ctx, api.DaemonRescheduled), step.AwaitDaemon),
+		t.await(t.waiting(ctx, api.DomainReady), step.AwaitDomain),
 	}
 	selector := workflow.NewSelector(ctx)
 	for _, wait := range waits {
 		selector.AddFuture(wait, func(done workflow.Future) {
 			var seen judge.Ledger
-			if err = done.Get(ctx, &seen); err == nil {
+			if seen, err = ledgerOf(ctx, done); err == nil {
 				t.learn(ctx, seen)
 			}
 		})
@@ -75,7 +75,7 @@ func (t *trial) awaitStages(ctx workflow.Context) (err error) {
 
 func (t *trial) settle(ctx workflow.Context) error {
 	summary := fmt.Sprintf("See all four stages hold together for %s", t.Plan.Timeouts.Settle)
-	seen, err := ask(described(ctx, summary), step.Settle, t.watch())
+	seen, err := ledgerOf(ctx, t.await(described(ctx, summary), step.Settle))
 	if err != nil {
 		return err
 	}
@@ -87,8 +87,21 @@ func (t *trial) waiting(ctx workflow.Context, stage api.Stage) workflow.Context 
 	return described(ctx, fmt.Sprintf("%s, within %s", stage, api.Duration(t.Plan.Timeouts.Of(stage))))
 }
 
+func (t *trial) await(ctx workflow.Context, wait step.Activity[step.Watch, judge.Ledger]) workflow.Future {
+	return workflow.ExecuteActivity(ctx, string(wait), t.watch())
+}
+
+// ledgerOf is what a wait has seen, be that what it waited for or not.
+func ledgerOf(ctx workflow.Context, wait workflow.Future) (seen judge.Ledger, err error) {
+	err = wait.Get(ctx, &seen)
+	if last, missed := step.Missed(err); missed {
+		return last, nil
+	}
+	return seen, err
+}
+
 func (t *trial) watch() step.Watch {
-	return step.Watch{Holder: t.holder, ClusterUID: t.Spec.ClusterUID, Ledger: *t.ledger}
+	return step.Watch{Holder: t.holder, ClusterUID: t.Spec.ClusterUID, Ledger: *t.ledger, TakesMisses: true, Announce: t.announces}
 }
 
 // checked holds a worker's ledger to the checks that the preflight fixed.

@@ -46,6 +46,7 @@ func (f *fleet) listen(ctx workflow.Context) workflow.Context {
 	workflow.Go(calm, f.hearPauses)
 	workflow.Go(calm, f.hearNews)
 	workflow.Go(calm, f.hearHolds)
+	workflow.Go(calm, f.hearReboots)
 	workflow.Go(calm, f.hearCanaries)
 	workflow.Go(calm, f.relayOrders)
 	return ctx

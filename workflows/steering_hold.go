@@ -60,7 +60,7 @@ func (f *fleet) resumeRacks(ctx workflow.Context, at sentAt) {
 
 // progress counts a campaign as paused once all its racks at work are.
 func (f *fleet) progress() api.CampaignResult {
-	result := f.Progress()
+	result := f.withTraysUnderWay(f.Progress())
 	if !result.Running || !slices.ContainsFunc(result.Racks, f.isHeld) {
 		return result
 	}

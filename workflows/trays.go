@@ -86,8 +86,10 @@ func (r *rack) test(ctx workflow.Context, t *api.Tray) (adopted bool) {
 		t.RunID += fmt.Sprintf("/%d", t.Attempts)
 	}
 	r.show(ctx)
+	memo := originOf(ctx, "", "").memo()
+	memo[announceMemo] = r.TellAll
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: t.RunID, StaticSummary: "SDN20-02 on " + t.Node, WaitForCancellation: true, Memo: originOf(ctx, "", "").memo(),
+		WorkflowID: t.RunID, StaticSummary: "SDN20-02 on " + t.Node, WaitForCancellation: true, Memo: memo,
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	}), api.CertifyNodeWorkflow, api.NodeRequest{

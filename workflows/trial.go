@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -18,6 +19,8 @@ type trial struct {
 	request    api.NodeRequest
 	holder     api.Holder
 	rebootOnly bool
+	delayable  bool // the request's Until was counted from the workflow's start
+	announces  bool // its campaign wants to hear of its reboot
 
 	step.NodePlan
 	ledger  *judge.Ledger // nil until the baseline
@@ -35,13 +38,15 @@ type trial struct {
 // the request says when.
 func newTrial(ctx workflow.Context, request api.NodeRequest, permission time.Duration) *trial {
 	info := workflow.GetInfo(ctx)
-	if request.Until.IsZero() {
-		request.Until = info.WorkflowStartTime.Add(permission)
-	}
+	untag(ctx)
 	t := &trial{request: request, holder: ownHolder(ctx), stopWatching: func() {}}
+	if t.delayable = request.Until.IsZero(); t.delayable {
+		t.request.Until = info.WorkflowStartTime.Add(cmp.Or(time.Duration(request.Permission), permission))
+	}
 	t.report = api.NewReport(info.WorkflowExecution.ID, request.Node)
 	if request.Loan != nil {
 		t.holder, t.report.Campaign = request.Loan.Holder, request.Loan.Holder.Workflow
+		t.announces = announces(ctx)
 	}
 	by := originOf(ctx, request.StartedBy, request.Note)
 	t.report.StartedAt, t.report.StartedBy, t.report.Note = api.At(info.WorkflowStartTime), by.startedBy, by.note
@@ -64,11 +69,12 @@ func (t *trial) makePlan(ctx workflow.Context) (err error) {
 	if err := t.validate(ctx); err != nil {
 		return invalid(err)
 	}
-	intent := step.Intent{Request: t.request, Holder: t.holder, RebootOnly: t.rebootOnly}
+	intent := step.Intent{Request: t.request, Holder: t.holder, RebootOnly: t.rebootOnly, Delayable: t.delayable}
 	if t.NodePlan, err = ask(described(ctx, "Check the node, its driver and its BMC"), step.Preflight, intent); err != nil {
 		return err
 	}
 	t.report = t.report.Following(t.Plan)
+	t.report.StartedAt = api.At(t.report.StartedAt.Add(t.StartDelay))
 	return finding.Stop(t.Plan.Findings...)
 }
 

@@ -1,16 +1,13 @@
 package workflows
 
 import (
-	"fmt"
-	"strings"
-
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/render/markdown"
-	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // answerProgress sets the query that the CLI and the Temporal UI follow a workflow by.
@@ -32,48 +29,66 @@ func keyword(name, value string) temporal.SearchAttributeUpdate {
 	return temporal.NewSearchAttributeKeyKeyword(name).ValueSet(value)
 }
 
+func nodeList() temporal.SearchAttributeKeyKeywordList {
+	return temporal.NewSearchAttributeKeyKeywordList(api.NodesAttribute)
+}
+
+// untag takes off the search attributes that a run was started with. The UI's
+// form copies them from an earlier run, whose verdict is not this one's.
+func untag(ctx workflow.Context) {
+	var updates []temporal.SearchAttributeUpdate
+	inherited := workflow.GetTypedSearchAttributes(ctx)
+	for _, name := range []string{api.NodeAttribute, api.RackAttribute, api.VerdictAttribute} {
+		if key := temporal.NewSearchAttributeKeyKeyword(name); inherited.ContainsKey(key) {
+			updates = append(updates, key.ValueUnset())
+		}
+	}
+	if inherited.ContainsKey(nodeList()) {
+		updates = append(updates, nodeList().ValueUnset())
+	}
+	if len(updates) > 0 && changed(ctx, "untags-a-copy") {
+		tag(ctx, updates...)
+	}
+}
+
+// listBytes is what a list's names may take of the 2 KiB that Temporal allows an attribute.
+const listBytes = 1900
+
+// tagNodes has a window found by its rack and its nodes, or as many of them as fit.
+func (w *window) tagNodes(ctx workflow.Context, rack string, asList bool) {
+	nodes := w.report.Nodes
+	if !w.searchable || len(nodes) == 0 || !changed(ctx, "windows-are-tagged") {
+		return
+	}
+	updates := []temporal.SearchAttributeUpdate{keyword(api.NodeAttribute, nodes[0])}
+	if rack != "" {
+		updates = append(updates, keyword(api.RackAttribute, rack))
+	}
+	fitting := 0
+	for room := listBytes; fitting < len(nodes) && len(nodes[fitting])+len(`"",`) <= room; fitting++ {
+		room -= len(nodes[fitting]) + len(`"",`)
+	}
+	if asList {
+		updates = append(updates, nodeList().ValueSet(nodes[:fitting]))
+	}
+	tag(ctx, updates...)
+}
+
 // show keeps the run's details in the Temporal UI current.
 func (t *trial) show(ctx workflow.Context) {
 	workflow.SetCurrentDetails(ctx, markdown.Details(t.progress()))
 }
 
-// linesShown keeps a workflow's details within Temporal's limit.
-const linesShown = 40
-
 func (f *fleet) show(ctx workflow.Context) {
-	result := f.progress()
-	var lines []string
-	for _, rack := range result.Racks[:min(len(result.Racks), linesShown)] {
-		passed := len(seq.Filter(rack.Trays, func(t api.Tray) bool { return t.Verdict == api.Pass }))
-		lines = append(lines, fmt.Sprintf("%s: **%d of %d** passed. %s", clipped(rack.Name), passed, len(rack.Trays), clipped(rack.Message)))
-	}
-	showResult(ctx, result, "", lines, len(result.Racks))
+	workflow.SetCurrentDetails(ctx, markdown.Campaign(campaign.WithFate(f.progress()), f.TellsAll()))
 }
 
 func (r *rack) show(ctx workflow.Context) {
-	result := r.progress()
-	var lines []string
-	for _, t := range r.Trays[:min(len(r.Trays), linesShown)] {
-		lines = append(lines, fmt.Sprintf("%s: **%s** %s", clipped(t.Node), markdown.Escape(strings.TrimSpace(string(t.State)+" "+string(t.Verdict))), clipped(t.Finding.Message)))
-	}
-	var resumeAt string
+	var pausedBy string
 	if r.Orders.Paused {
-		resumeAt = " to its campaign, " + clipped(r.Holder.Workflow)
+		pausedBy = r.Holder.Workflow
 	}
-	showResult(ctx, result, resumeAt, lines, len(r.Trays))
-}
-
-func showResult(ctx workflow.Context, result api.CampaignResult, resumeAt string, lines []string, of int) {
-	head := fmt.Sprintf("**%s** %s", result.Verdict, clipped(result.Message))
-	if result.Paused {
-		head = "**paused** until the signal `resume`" + resumeAt
-	} else if result.Running {
-		head = fmt.Sprintf("**running** %d passed, %d failed, %d to go", result.Summary.Pass, result.Summary.Fail, result.Summary.NotRun)
-	}
-	if more := of - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more; `rejoin status` shows them all", more))
-	}
-	workflow.SetCurrentDetails(ctx, strings.Join(append([]string{head + "\n"}, lines...), "\n- "))
+	workflow.SetCurrentDetails(ctx, markdown.Rack(campaign.WithFate(r.progress()), pausedBy))
 }
 
 // clipped is Markdown for text of any length.

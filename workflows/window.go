@@ -49,6 +49,7 @@ type window struct {
 }
 
 func newWindow(ctx workflow.Context) *window {
+	untag(ctx)
 	info := workflow.GetInfo(ctx)
 	w := &window{report: api.NewWindow(info.WorkflowExecution.ID)}
 	w.report.StartedAt = api.At(info.WorkflowStartTime)
@@ -64,9 +65,13 @@ func (w *window) plan(ctx workflow.Context, request api.WindowRequest) error {
 		return err
 	}
 	w.Window, w.searchable = plan.Window, plan.Searchable
+	w.report.StartedAt = api.At(w.report.StartedAt.Add(plan.StartDelay))
 	w.Holder, w.Expires = ownHolder(ctx), w.report.StartedAt.Add(time.Duration(cmp.Or(request.For, api.DefaultWindow)))
 	plan.Report.RunID, plan.Report.StartedAt, plan.Report.ExpiresAt = w.report.RunID, w.report.StartedAt, api.At(w.Expires)
 	w.report = plan.Report
+	if workflow.GetInfo(ctx).WorkflowType.Name != api.PlanWindowWorkflow {
+		w.tagNodes(ctx, request.Rack, plan.ListsNodes)
+	}
 	w.enter(ctx, api.WindowOpening, api.StillRunning, "the window is not open yet")
 	return finding.Stop(w.report.Findings...)
 }
@@ -83,7 +88,11 @@ func (w *window) hold(ctx workflow.Context) (err error) {
 			err = fired.Get(ctx, nil)
 			w.report.Expired = err == nil
 		}).
-		AddReceive(end, func(signals workflow.ReceiveChannel, _ bool) { signals.Receive(ctx, nil) }).
+		AddReceive(end, func(signals workflow.ReceiveChannel, _ bool) {
+			var ended step.End
+			signals.Receive(ctx, &ended)
+			w.report.CommandExitCode = ended.ExitCode
+		}).
 		Select(ctx)
 	cancel()
 	return err
@@ -101,8 +110,11 @@ func (w *window) close(ctx workflow.Context, stopped error) (api.Window, error) 
 		w.enter(ctx, api.WindowClosed, api.ClusterUnreachable, "the window could not restore its nodes; run `rejoin clean`")
 	case stopped != nil:
 		w.report = finding.StoppedWindow(w.report, api.WindowClosed, findingsOf(stopped))
+		w.show(ctx)
 	case w.report.Expired:
 		w.enter(ctx, api.WindowClosed, "", "the window has expired, and its marks are off")
+	case w.report.CommandExitCode != nil && *w.report.CommandExitCode != 0:
+		w.enter(ctx, api.WindowClosed, "", fmt.Sprintf("its command exited %d; the window has closed, and its marks are off", *w.report.CommandExitCode))
 	default:
 		w.enter(ctx, api.WindowClosed, "", "the window has closed, and its marks are off")
 	}
@@ -125,8 +137,18 @@ func (w *window) restore(ctx workflow.Context) (leftovers []string) {
 
 func (w *window) enter(ctx workflow.Context, state api.WindowState, reason api.Reason, message string) {
 	w.report = w.report.In(state, reason, message)
-	workflow.SetCurrentDetails(ctx, fmt.Sprintf("**%s**: %s. It expires at %s; the signal `%s` ends it sooner.",
-		state, markdown.Escape(message), phrase.Time(w.Expires), api.EndSignal))
+	w.show(ctx)
+}
+
+func (w *window) show(ctx workflow.Context) {
+	details := fmt.Sprintf("**%s**: %s.", w.report.State, markdown.Escape(w.report.Message))
+	if w.report.State == api.WindowOpen {
+		details += fmt.Sprintf(" It expires at %s; the signal `%s` ends it sooner.", phrase.Time(w.Expires), api.EndSignal)
+	}
+	if nodes := w.report.Nodes; len(nodes) > 0 {
+		details += "\n\nNodes: " + markdown.Escape(phrase.List(nodes))
+	}
+	workflow.SetCurrentDetails(ctx, details)
 }
 
 func (w *window) progress() api.Window {

@@ -46,12 +46,15 @@ func (f *Fleet) Follow(plan api.FleetPlan, spared []Spare) {
 
 // Assign gives a rack its share, and the windows that the campaign works in.
 func (f *Fleet) Assign(rack api.RackResult, windows ...string) *api.Assignment {
-	a := &api.Assignment{Trays: rack.Trays, Orders: f.Orders, MaxRackFailures: f.Plan.MaxRackFailures, Windows: windows, TellAll: f.Plan.Reboots <= tellAllUpTo}
+	a := &api.Assignment{Trays: rack.Trays, Orders: f.Orders, MaxRackFailures: f.Plan.MaxRackFailures, Windows: windows, TellAll: f.TellsAll()}
 	for _, clique := range Cliques(rack.Trays) {
 		a.Spared = append(a.Spared, f.spared[clique]...)
 	}
 	return a
 }
+
+// TellsAll reports whether the campaign hears of each tray as it goes.
+func (f *Fleet) TellsAll() bool { return f.Plan.Reboots <= tellAllUpTo }
 
 // Progress is the result so far.
 func (f *Fleet) Progress() api.CampaignResult {

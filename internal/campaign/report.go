@@ -34,7 +34,7 @@ func Report(result api.CampaignResult, reports map[string]api.Report, earlier *a
 		enterRack(&c, result.Racks[i], reports)
 	}
 	doubtSharers(c.Racks, result.Racks)
-	result = Tally(result)
+	result = WithFate(Tally(result))
 	c.Success, c.Verdict, c.Message, c.Summary = result.Success, result.Verdict, result.Message, result.Summary
 	if c.Reason = result.Halt.Reason; result.Running {
 		c.Reason = api.StillRunning
@@ -58,6 +58,9 @@ func enterRack(c *api.Campaign, rack api.RackResult, reports map[string]api.Repo
 	message := rack.Message
 	if over := !c.Running || rack.RunID != "" && !rack.Running; over {
 		message = cmp.Or(message, sum.message())
+	}
+	if f := fateOf(rack); len(f.down) > 0 && !strings.Contains(message, f.down[0]+" has not come back") {
+		message = strings.TrimPrefix(message+"; "+f.notBack(), "; ")
 	}
 	if rack.Unselected > 0 {
 		message = strings.TrimPrefix(message+"; "+fleet.Extent(rack), "; ")
@@ -99,6 +102,10 @@ func enterTray(c *api.Campaign, rack string, t *api.Tray, reports map[string]api
 			report = Sketch(cmp.Or(t.RunID, c.RunID), *t)
 		}
 		if report.Rack = rack; !report.Running() {
+			if t.State == api.TrayRunning { // its rack has not heard of its end
+				t.Rebooted = !report.RebootRequestedAt.IsZero()
+				t.Down = t.Rebooted && report.Verdict != api.Pass && !report.PostReboot.NodeRegistered
+			}
 			t.State, t.Verdict, t.Finding.Reason = api.TrayDone, report.Verdict, report.Reason
 		}
 		if isCarried(*t) {

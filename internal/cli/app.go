@@ -39,6 +39,7 @@ type app struct {
 	config  *config.Config
 	printer render.Printer
 	printed bool // stdout has its one result
+	quoted  bool // its caller quotes stderr, and so needs a failure's cause there
 	warned  []config.Choice
 	// earlier tells of an owed result that was let go, and replayed of one that is printed.
 	earlier  []api.Warning
@@ -75,7 +76,7 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 		if a.wait < 0 {
 			return errors.New("--wait cannot be negative")
 		}
-		a.printer.W, a.printer.Color = a.stdout, colored(a.stdout)
+		a.printer.W, a.printer.Color, a.printer.Flags = a.stdout, colored(a.stdout), a.whereabouts()
 		file, _ := cmd.Flags().GetString("config")
 		load := config.Load
 		if cmd.Name() == "init" {
@@ -180,6 +181,7 @@ func (a *app) joinSite(ctx context.Context) {
 	if a.backend != nil && a.site.Temporal == nil {
 		a.backend.EnsureSearchAttributes(ctx)
 		a.site.Temporal, a.site.State, a.site.HasAttributes = a.backend.Client, a.state, a.backend.Searchable
+		a.site.ListsNodes = a.backend.EnsureNodeList
 	}
 }
 

@@ -56,7 +56,7 @@ func (a *app) toBundle(ctx context.Context, args []string) (bundle.Bundle, error
 	if err == nil && result.Window != nil {
 		err = fmt.Errorf("%s is a maintenance window, which tests nothing and keeps no evidence\nhint: `rejoin status` lists the runs", id)
 	} else if err == nil && len(args) > 1 {
-		result, err = trayOf(id, result, args[1])
+		result, err = a.trayOf(id, result, args[1])
 	}
 	if err != nil {
 		return b, err

@@ -44,6 +44,7 @@ type follower struct {
 	*app
 	run     *starter.Run
 	serving bool
+	noticed string
 	latest  atomic.Pointer[starter.Result]
 }
 
@@ -111,11 +112,13 @@ func (f *follower) poll(ctx context.Context) {
 
 func (f *follower) show(result starter.Result) {
 	if result.Unserved && !f.serving {
-		f.live.Notice(unserved(f.run))
+		f.notice(f.unserved(f.run))
 	} else if result.Window != nil && result.Running() {
-		f.live.Notice(result.Window.Message)
+		f.notice(result.Window.Message)
+	} else if result.Campaign != nil && result.Campaign.Paused {
+		f.notice(f.command("resume", f.run.ID) + " ends the pause")
 	} else {
-		f.live.Notice("")
+		f.notice("")
 	}
 	if result.Campaign != nil {
 		f.live.Campaign(*result.Campaign, time.Now())
@@ -124,11 +127,22 @@ func (f *follower) show(result starter.Result) {
 	}
 }
 
-func unserved(run *starter.Run) string {
-	if run.TaskQueue == ownQueue(run.ID) {
-		return fmt.Sprintf("no worker is polling, so the run stands still; `rejoin resume %s` serves it", run.ID)
+// notice also writes out once a line that the live view would cut: half a command cannot be pasted.
+func (f *follower) notice(text string) {
+	if size := windowSize(f.stderr); size != nil && text != f.noticed {
+		if cols, _ := size(); len("! "+text) >= cols {
+			f.say("%s", text)
+		}
 	}
-	return fmt.Sprintf("no worker is polling the task queue %q, so the run stands still; start `rejoin worker`", run.TaskQueue)
+	f.noticed = text
+	f.live.Notice(text)
+}
+
+func (a *app) unserved(run *starter.Run) string {
+	if run.TaskQueue == ownQueue(run.ID) {
+		return fmt.Sprintf("no worker is polling, so the run stands still; %s serves it", a.command("resume", run.ID))
+	}
+	return fmt.Sprintf("no worker is polling the task queue %q, so the run stands still; start %s", run.TaskQueue, a.command("worker"))
 }
 
 // cancel sees the run through its clean-up, unless another signal comes.
@@ -142,7 +156,7 @@ func (f *follower) cancel(ctx context.Context) (starter.Result, error) {
 		case <-ctx.Done():
 		}
 	}()
-	f.say("cancelling and cleaning up; Ctrl-C again leaves that to `rejoin resume %s`", f.run.ID)
+	f.say("cancelling and cleaning up; Ctrl-C again leaves that to %s", f.command("resume", f.run.ID))
 	if err := f.run.Cancel(ctx); err != nil && ctx.Err() == nil {
 		f.say("the run could not be cancelled: %v", err)
 	}
@@ -165,9 +179,9 @@ func (f *follower) leave(ctx context.Context) error {
 	if f.serving || f.run.TaskQueue == ownQueue(f.run.ID) && !f.state.Present(serveLock(f.run.ID)) {
 		fate = "stands still until it is served again"
 	}
-	how := fmt.Sprintf("repeat this command or run `rejoin resume %s` to attach, or `rejoin cancel %s` to end it", f.run.ID, f.run.ID)
+	how := fmt.Sprintf("repeat this command or run %s to attach, or %s to end it", f.command("resume", f.run.ID), f.command("cancel", f.run.ID))
 	if f.run.IsWindow() {
-		how = fmt.Sprintf("`rejoin maintain --end %s` closes it", f.run.ID)
+		how = f.command("maintain --end", f.run.ID) + " closes it"
 	}
 	if err != nil {
 		return trouble{api.Finding{Reason: api.StillRunning, Message: fmt.Sprintf("the run %s %s", f.run.ID, fate), Fix: how}}

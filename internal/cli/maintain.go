@@ -97,7 +97,7 @@ func (a *app) maintain(ctx context.Context, request api.WindowRequest, argv []st
 	case opened.Window.State != api.WindowOpen:
 		return a.follow(ctx, run)
 	case !wraps:
-		a.say("hint: `rejoin maintain --end %s` closes it", run.ID)
+		a.say("hint: %s closes it", a.command("maintain --end", run.ID))
 		return a.deliver(opened)
 	}
 	if err := a.printer.Window(*opened.Window); err != nil {
@@ -163,7 +163,7 @@ func (a *app) awaitOpen(ctx context.Context, run *starter.Run) (starter.Result, 
 func (a *app) endWindow(ctx context.Context, id string) error {
 	run, err := a.attachToSteer(ctx, id, windows, noUI)
 	if err == nil && !run.IsWindow() {
-		return fmt.Errorf("%s is not a maintenance window\nhint: `rejoin cancel %[1]s` ends a run", id)
+		return fmt.Errorf("%s is not a maintenance window\nhint: %s ends a run", run.ID, a.command("cancel", run.ID))
 	}
 	if err != nil || a.dryRun {
 		return a.wouldSteer("end", run, err)
@@ -191,7 +191,7 @@ func (a *app) closeWindow(ctx context.Context, run *starter.Run, ask func(contex
 	if err := ask(asking); err != nil {
 		// One that has expired takes no signal, and has its result.
 		if now, unknown := a.runs.Attach(asking, run.ID); unknown != nil || now.Running {
-			return temporalTrouble(fmt.Errorf("the window stays open until it expires, or until `rejoin maintain --end %s`: %w", run.ID, err))
+			return temporalTrouble(fmt.Errorf("the window stays open until it expires, or until %s: %w", a.command("maintain --end", run.ID), err))
 		}
 	}
 	return a.follow(ctx, run)

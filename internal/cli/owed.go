@@ -43,7 +43,7 @@ func (a *app) replayOwed(ctx context.Context, e errand, run *starter.Run) (repla
 // letGo settles a debt whose result will not be printed. The new result tells
 // of it, since a harness shows nothing else.
 func (a *app) letGo(id, why string) error {
-	message := fmt.Sprintf("the result of the earlier run %[1]s is not this one, since %[2]s; see `rejoin report %[1]s`", id, why)
+	message := fmt.Sprintf("the result of the earlier run %s is not this one, since %s; see %s", id, why, a.command("report", id))
 	a.earlier = append(a.earlier, api.Warning{Code: api.WarnEarlierResult, Message: message})
 	a.say("warning: %s", message)
 	return a.settle(id)

@@ -97,7 +97,7 @@ func (a *app) attachCampaign(ctx context.Context, e errand, job fleetJob) (attac
 			return false, err
 		}
 		if run.TaskQueue == ownQueue(id) {
-			return false, fmt.Errorf("--detach would leave the unfinished run %s to nobody, since no worker service started it\nhint: %s", id, takeOrEnd(run))
+			return false, fmt.Errorf("--detach would leave the unfinished run %s to nobody, since no worker service started it\nhint: %s", id, a.takeOrEnd(run))
 		}
 		a.say("attaching to the unfinished run %s", id)
 		return true, a.detachFrom(run)
@@ -145,7 +145,7 @@ func (a *app) selectRetry(ctx context.Context, job *fleetJob) (*api.Campaign, er
 	case earlier.Campaign == nil:
 		return nil, fmt.Errorf("%s is no campaign\nhint: `rejoin status` lists the runs; `rejoin run NODE` tests one node again", id)
 	case earlier.Running():
-		return nil, fmt.Errorf("the campaign %[1]s has not finished\nhint: `rejoin resume %[1]s` follows it, and `rejoin cancel %[1]s` ends it", id)
+		return nil, fmt.Errorf("the campaign %s has not finished\nhint: %s follows it, and %s ends it", id, a.command("resume", id), a.command("cancel", id))
 	}
 	if job.FleetRequest = campaign.Retry(*earlier.Campaign, job.FleetRequest); len(job.Nodes) == 0 {
 		return nil, trouble{api.Finding{Reason: api.NotInInventory, Message: "the campaign " + id + " had no tray to test, so none can be tried again", Fix: "start a new one"}}
@@ -198,7 +198,7 @@ func (a *app) detachFrom(run *starter.Run) error {
 		return err
 	}
 	a.printed = true
-	a.say("`rejoin status %s` shows how far it has come, and `rejoin resume %s` follows it", run.ID, run.ID)
+	a.say("%s shows how far it has come, and %s follows it", a.command("status", run.ID), a.command("resume", run.ID))
 	if a.printer.Format == render.Text {
 		_, err := fmt.Fprintln(a.stdout, render.Clean(run.ID))
 		return err

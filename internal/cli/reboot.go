@@ -18,11 +18,11 @@ func (a *app) rebootCommand() *cobra.Command {
 		Long: `Reboot one node with all the guards of a run: the right machine, an idle domain,
 one member of a clique at a time, and at most once. It certifies nothing, and
 returns as soon as the request is accepted: it is the reboot_command for
-another harness.`,
+another harness. If it fails, standard error has the cause too.`,
 		Example: `  rejoin reboot gb200-r1-01 --yes`,
 		Args:    takes("NODE"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
-			job.Request.Node = args[0]
+			job.Request.Node, a.quoted = args[0], true
 			return a.runOnNode(ctx, job)
 		}),
 	}

@@ -21,7 +21,7 @@ func (a *app) sameTerms(ctx context.Context, run *starter.Run, e errand) (bool, 
 	terms = slices.Concat(terms, []term{{name: "--note", asked: a.note, has: run.Note, limit: true}}, settingTerms(a.config, a.setupOf(run.ID), run))
 	switch terms = unmet(terms, run.Running, a.flags.Changed); {
 	case len(terms) > 0 && run.Running:
-		return false, fmt.Errorf("the unfinished run %s was started with %s\nhint: %s", run.ID, strings.Join(seq.Map(terms, term.String), " and "), takeOrEnd(run))
+		return false, fmt.Errorf("the unfinished run %s was started with %s\nhint: %s", run.ID, strings.Join(seq.Map(terms, term.String), " and "), a.takeOrEnd(run))
 	case len(terms) > 0:
 		return false, a.letGo(run.ID, "it had other flags")
 	case !run.Running:
@@ -31,8 +31,8 @@ func (a *app) sameTerms(ctx context.Context, run *starter.Run, e errand) (bool, 
 	return err == nil, err
 }
 
-func takeOrEnd(run *starter.Run) string {
-	return fmt.Sprintf("`rejoin resume %[1]s` follows it as it is; to change it, end it with `rejoin cancel %[1]s` and repeat this command", run.ID)
+func (a *app) takeOrEnd(run *starter.Run) string {
+	return fmt.Sprintf("%s follows it as it is; to change it, end it with %s and repeat this command", a.command("resume", run.ID), a.command("cancel", run.ID))
 }
 
 // sameSite refuses a command that would follow an unfinished run in another cluster than

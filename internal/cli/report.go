@@ -27,7 +27,7 @@ a campaign. ID may be "latest". Exits as the run, or the tray, did.`,
 		RunE: a.configured(func(ctx context.Context, args []string) error {
 			id, result, err := a.lookUpHere(ctx, args[0])
 			if err == nil && len(args) > 1 {
-				result, err = trayOf(id, result, args[1])
+				result, err = a.trayOf(id, result, args[1])
 			}
 			if err == nil {
 				err = a.print(result)
@@ -44,7 +44,7 @@ a campaign. ID may be "latest". Exits as the run, or the tray, did.`,
 }
 
 // trayOf picks one node's report. A node that was not tested has one that says why.
-func trayOf(id string, result starter.Result, node string) (starter.Result, error) {
+func (a *app) trayOf(id string, result starter.Result, node string) (starter.Result, error) {
 	if c := result.Campaign; c != nil {
 		if report, found := seq.First(c.Nodes, func(r api.Report) bool { return r.NodeID == node }); found {
 			return starter.Result{Report: &report}, nil
@@ -59,7 +59,7 @@ func trayOf(id string, result starter.Result, node string) (starter.Result, erro
 	} else if result.Report != nil && result.Report.NodeID == node {
 		return result, nil
 	}
-	return result, fmt.Errorf("%[1]s is no part of the run %[2]s\nhint: `rejoin report %[2]s` names its nodes, and `rejoin fleet %[1]s` the node's runs", node, id)
+	return result, fmt.Errorf("%s is no part of the run %s\nhint: %s names its nodes, and %s the node's runs", node, id, a.command("report", id), a.command("fleet", node))
 }
 
 // lookUp asks Temporal first, since a run may have been Reset since its report
@@ -81,7 +81,7 @@ func (a *app) lookUp(ctx context.Context, id string) (starter.Result, error) {
 		return result, temporalTrouble(err)
 	}
 	if result.Unserved {
-		a.say("%s", unserved(run))
+		a.say("%s", a.unserved(run))
 	}
 	return result, nil
 }

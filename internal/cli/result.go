@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/render/view"
+	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -27,7 +29,7 @@ func (a *app) print(result starter.Result) error {
 	a.live.Close()
 	a.printed = true
 	if err := printResult(a.printer, a.annotated(result)); err != nil {
-		return trouble{api.Finding{Reason: api.EvidenceUnavailable, Message: "the report could not be written: " + err.Error(), Fix: "`rejoin report` prints it again"}}
+		return trouble{api.Finding{Reason: api.EvidenceUnavailable, Message: "the report could not be written: " + err.Error(), Fix: a.command("report", runIDOf(result)) + " prints it again"}}
 	}
 	return nil
 }
@@ -43,6 +45,16 @@ func verdictOf(result starter.Result) api.Verdict {
 	return result.Verdict()
 }
 
+func runIDOf(result starter.Result) string {
+	if result.Campaign != nil {
+		return result.Campaign.RunID
+	}
+	if result.Window != nil {
+		return result.Window.RunID
+	}
+	return result.Report.RunID
+}
+
 func clusterOf(result starter.Result) api.Cluster {
 	if result.Campaign != nil {
 		return result.Campaign.Cluster
@@ -53,7 +65,31 @@ func clusterOf(result starter.Result) api.Cluster {
 	return result.Report.Evidence.Cluster
 }
 
-func (a *app) exitAs(result starter.Result) error { return a.exit(verdictOf(result), result.Reason()) }
+func (a *app) exitAs(result starter.Result) error {
+	if a.quoted && result.Report != nil {
+		a.sayCause(view.OfReport(*result.Report))
+	}
+	return a.exit(verdictOf(result), result.Reason())
+}
+
+// sayCause repeats on stderr why a run did not pass, unless that is where its report went.
+func (a *app) sayCause(r view.Run) {
+	if r.State == view.Passed || sameFile(a.stdout, a.stderr) {
+		return
+	}
+	a.say("rejoin: %s: %s", r.Reason, view.Join("; ", r.Message, r.Fate()))
+	for _, fix := range seq.Distinct(r.Findings, func(f api.Finding) string { return f.Fix }) {
+		if fix != "" {
+			a.say("hint: %s", fix)
+		}
+	}
+}
+
+func sameFile(a, b *os.File) bool {
+	first, err := a.Stat()
+	second, _ := b.Stat()
+	return err == nil && os.SameFile(first, second)
+}
 
 // deliver prints a result and ends the command with its exit code.
 func (a *app) deliver(result starter.Result) error {

@@ -15,7 +15,6 @@ import (
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/render"
-	"github.com/rejoin/rejoin/internal/results"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -24,8 +23,13 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [ID]",
 		Short: "List the runs, or show how far one has come",
-		Long:  "List the runs, or show how far one has come. It needs no worker, and exits 0 whatever the verdicts.",
-		Args:  takes("[ID]"),
+		Long: `List the runs, or show how far one has come. It needs no worker, and exits 0
+whatever the verdicts.
+
+A run that goes on is running, paused, scheduled for later or, if no worker polls,
+stalled. One that has ended has its verdict. A maintenance window tests nothing:
+it is opening, open, closing, closed or expired.`,
+		Args: takes("[ID]"),
 		RunE: a.configured(func(ctx context.Context, args []string) error {
 			switch {
 			case limit < 1:
@@ -49,11 +53,9 @@ type listed struct {
 	ID        string   `json:"run_id"`
 	Type      string   `json:"type"`
 	StartedAt api.Time `json:"started_at"`
-	// State is "running", "stalled" if no worker polls, or the verdict.
-	State string `json:"state"`
-
-	// Sample is how many trays of each rack a campaign tested, if not all.
-	Sample int `json:"sample,omitempty"`
+	// Kind is Type as a person says it: run, reboot, campaign or window.
+	Kind string `json:"kind"`
+	standing
 
 	workflow   string       // its type, be it saved or not
 	clusterUID string       // empty if it is not known
@@ -68,7 +70,7 @@ func (a *app) list(ctx context.Context, limit int) error {
 	lines = lines[:min(limit, len(lines))]
 	for i, l := range lines {
 		if l.run != nil {
-			lines[i].State, lines[i].Sample = a.stateOf(ctx, l.run), a.sampleOf(ctx, l.run)
+			lines[i].standing = a.standingOf(ctx, l.run)
 		}
 	}
 	return a.printList(lines)
@@ -86,7 +88,7 @@ func (a *app) listed(ctx context.Context, limit int) ([]listed, error) {
 	}
 	lines := []listed{}
 	for _, run := range runs {
-		lines = append(lines, listed{ID: run.ID, Type: run.Type, StartedAt: api.At(run.StartedAt), workflow: run.Type, clusterUID: run.ClusterUID, run: run})
+		lines = append(lines, listed{ID: run.ID, Type: run.Type, Kind: kinds[run.Type], StartedAt: api.At(run.StartedAt), workflow: run.Type, clusterUID: run.ClusterUID, run: run})
 	}
 	lines = append(lines, a.savedOnly(lines)...)
 	ended := func(l listed) int {
@@ -106,31 +108,6 @@ func (a *app) listed(ctx context.Context, limit int) ([]listed, error) {
 	return lines, nil
 }
 
-func (a *app) sampleOf(ctx context.Context, run *starter.Run) int {
-	if !run.IsCampaign() {
-		return 0
-	}
-	request, _ := results.Input[api.FleetRequest](ctx, a.backend.Client, run.ID) // it is only a remark
-	return request.Sample
-}
-
-func (a *app) stateOf(ctx context.Context, run *starter.Run) string {
-	if run.Running {
-		if polled, _ := a.runs.Polled(ctx, run.TaskQueue); !polled {
-			return "stalled"
-		}
-		return "running"
-	}
-	if run.Verdict != "" {
-		return string(run.Verdict)
-	}
-	result, err := run.Progress(ctx)
-	if err != nil {
-		return "unknown"
-	}
-	return string(verdictOf(result))
-}
-
 // savedOnly lists the reports that Temporal no longer has, or never had.
 func (a *app) savedOnly(known []listed) (lines []listed) {
 	ids, err := a.state.ReportIDs()
@@ -145,11 +122,10 @@ func (a *app) savedOnly(known []listed) (lines []listed) {
 		if err != nil {
 			continue
 		}
-		line := listed{ID: id, Type: "saved report", StartedAt: result.StartedAt(), State: string(verdictOf(result)), clusterUID: clusterOf(result).UID}
-		if result.Campaign != nil {
-			line.workflow, line.Sample = api.QualifyFleetWorkflow, result.Campaign.Sample
-		}
-		lines = append(lines, line)
+		workflow := workflowOf(result)
+		lines = append(lines, listed{
+			ID: id, Type: "saved report", Kind: kinds[workflow], StartedAt: result.StartedAt(), standing: standingIn(result), workflow: workflow, clusterUID: clusterOf(result).UID,
+		})
 	}
 	return lines
 }
@@ -168,10 +144,11 @@ func (a *app) printList(lines []listed) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RUN\tTYPE\tSTARTED\tSTATE")
 	for _, l := range lines {
-		if l.Sample > 0 {
-			l.State += fmt.Sprintf(" (a sample of %d a rack)", l.Sample)
+		kind := l.Kind
+		if l.run == nil {
+			kind = "saved report (" + kind + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", render.Clean(l.ID), l.Type, l.StartedAt.Local().Format(time.DateTime), render.Clean(l.State))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", render.Clean(l.ID), kind, l.StartedAt.Local().Format(time.DateTime), render.Clean(l.inWords()))
 	}
 	if err := table.Flush(); err != nil {
 		return err

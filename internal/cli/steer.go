@@ -26,16 +26,16 @@ Given the ID of one rack's workflow, it pauses that rack alone.`,
 			case err != nil:
 				return err
 			case !run.IsCampaign():
-				return fmt.Errorf("%s is no campaign or rack, and a pause takes effect between trays\nhint: `rejoin cancel %s` ends it", run.ID, run.ID)
+				return fmt.Errorf("%s is no campaign or rack, and a pause takes effect between trays\nhint: %s ends it", run.ID, a.command("cancel", run.ID))
 			case !run.Running:
-				return fmt.Errorf("the campaign %s has finished\nhint: `rejoin report %s` prints its report", run.ID, run.ID)
+				return fmt.Errorf("the campaign %s has finished\nhint: %s prints its report", run.ID, a.command("report", run.ID))
 			case a.dryRun:
 				return a.wouldSteer("pause", run, nil)
 			}
 			if err := run.Pause(ctx); err != nil {
 				return temporalTrouble(fmt.Errorf("the campaign could not be paused: %w", err))
 			}
-			a.say("paused %s: trays under way will finish, and no other starts until `rejoin resume %s`", run.ID, run.ID)
+			a.say("paused %s: trays under way will finish, and no other starts until %s", run.ID, a.command("resume", run.ID))
 			return nil
 		}),
 	}
@@ -78,7 +78,7 @@ been sent cannot be called back; the report names the node. Exits as the run doe
 			}
 			if run.Running && run.Parent != "" && strings.HasPrefix(run.TaskQueue, ownQueue("")) {
 				root := strings.TrimPrefix(run.TaskQueue, ownQueue(""))
-				return fmt.Errorf("%s is part of the campaign %s, which serves it\nhint: `rejoin cancel %[2]s` ends that", run.ID, root)
+				return fmt.Errorf("%s is part of the campaign %s, which serves it\nhint: %s ends that", run.ID, root, a.command("cancel", root))
 			}
 			// The cancellation is there before any worker is, so no reboot slips in.
 			if !run.Running {

@@ -43,6 +43,9 @@ func (a *app) work(ctx context.Context) error {
 		return err
 	}
 	a.joinSite(ctx)
+	if a.site.HasAttributes(ctx) {
+		a.site.ListsNodes(ctx) // so that a search can name it before the first window
+	}
 	metrics.Add(gauges.Collector(a.scrapeStates(ctx)))
 	if err := a.serveHealth(metrics); err != nil {
 		return err

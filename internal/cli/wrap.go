@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/step"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -29,7 +30,9 @@ func (a *app) wrap(ctx context.Context, run *starter.Run, window api.Window, arg
 	code := a.runCommandLine(ctx, argv, append(enclosingWindows(), window.RunID))
 	overdue.Stop()
 
-	ask := run.End
+	ask := func(ctx context.Context) error {
+		return a.backend.Client.SignalWorkflow(ctx, run.ID, "", api.EndSignal, step.End{ExitCode: new(int(code))})
+	}
 	if ctx.Err() != nil {
 		ask = run.Cancel
 	} else {

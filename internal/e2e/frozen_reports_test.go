@@ -44,7 +44,7 @@ func TestFrozenReportsPrint(t *testing.T) {
 			}
 			listed := b.run("status", "--limit", "1000").stdout
 			for id, r := range saved {
-				assert.Regexp(t, `(?m)^`+id+` +saved report .* `+r.Verdict, listed)
+				assert.Regexp(t, `(?m)^`+id+` +saved report (\(window\) .* (closed|expired)|.* `+r.Verdict+`)`, listed)
 			}
 
 			for _, story := range []string{"run-pass", "run-stage-failed", "run-blocked", "reboot", "campaign-halted-and-retried", "window"} {

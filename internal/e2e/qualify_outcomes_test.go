@@ -52,7 +52,7 @@ func TestMixedRack(t *testing.T) {
 	junit := b.run("report", got.RunID, "-o", "junit")
 	assert.Equal(t, 1, junit.code)
 	assert.Contains(t, junit.stdout, `failures="1"`)
-	assert.Regexp(t, got.RunID+` +QualifyFleet .* fail`, b.run("status").stdout)
+	assert.Regexp(t, got.RunID+` +campaign .* fail`, b.run("status").stdout)
 }
 
 // A controller that rebooted its own host: https://github.com/kubevirt/machine-remediation/issues/84

@@ -120,7 +120,9 @@ func TestRebootThatTheBMCDoesNotAccept(t *testing.T) {
 	b := newBench(t, briskRack)
 	target := b.Target()
 	target.BMC.SetReply(redfish.Reject)
-	assert.Equal(t, "bmc_rejected", b.startReboot(target).wait().rebootReport().Reason)
+	rejected := b.startReboot(target).wait()
+	assert.Equal(t, "bmc_rejected", rejected.rebootReport().Reason)
+	assert.Contains(t, rejected.stderr, "rejoin: bmc_rejected: "+rejected.rebootReport().Message, "it is all that the harness quotes")
 
 	// A rejection has released the record, so this one is sent.
 	target.BMC.SetReply(redfish.Drop)

@@ -37,7 +37,7 @@ func TestRetryNeverTurnsAFailIntoAPass(t *testing.T) {
 	without := b.qualify("--retry-failed", first.RunID, "--exclude", dead.Name)
 	require.Len(t, told, 1)
 	assert.Equal(t, "fail", <-told)
-	assert.Regexp(t, without.RunID+` +QualifyFleet .* fail`, b.run("status").stdout)
+	assert.Regexp(t, without.RunID+` +campaign .* fail`, b.run("status").stdout)
 	for _, retry := range []fleetReport{without, b.qualify("--retry-failed", first.RunID), b.qualify("--retry-failed", "latest", "--exclude", dead.Name)} {
 		retry.assertFates(t, b.Nodes(), "pass", "fail reboot_not_confirmed", "pass", "pass")
 		assert.Equal(t, trayNames(dead), retry.NodesDown)

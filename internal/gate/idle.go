@@ -41,7 +41,7 @@ func membersAreIdle(c *Case) []api.Finding {
 	)
 	for _, d := range t.foreign {
 		all = append(all, finding.New(api.DomainBusy,
-			fmt.Sprintf("test it with --domain %s or, if it is a leftover, delete its workload and then: kubectl delete computedomain %s -n %s (`rejoin clean` removes ours)", d.Path(), d.Name, d.Namespace),
+			fmt.Sprintf("test it with --domain %s or, if it is a leftover, delete its workload and then the domain (`rejoin clean` removes ours): kubectl delete computedomain %s -n %s", d.Path(), d.Name, d.Namespace),
 			"a member belongs to another domain, %s", d))
 	}
 	return all

@@ -35,7 +35,7 @@ func nobodyWorksInClique(c *Case) (all []api.Finding) {
 		}
 	}
 	return seq.Map(windows, func(id string) api.Finding {
-		return finding.New(api.InMaintenance, fmt.Sprintf("wait until it has closed; if this is part of its work, set REJOIN_WINDOW=%s", id),
+		return finding.New(api.InMaintenance, fmt.Sprintf("wait until it has closed; if this is part of its work, set REJOIN_WINDOW=%s", phrase.Word(id)),
 			"the maintenance window %s is open over %s", id, phrase.List(nodes[id]))
 	})
 }
@@ -46,7 +46,7 @@ func noRepairIsUnderWay(c *Case) (all []api.Finding) {
 	for _, r := range c.Remediators.Repairs {
 		near := slices.Contains(c.Subject.Members, r.Node) || !r.HandsOver && slices.Contains(c.Cliques[c.Subject.Clique], r.Node)
 		if r.Open && near && r.Node != c.Subject.Node {
-			all = append(all, finding.New(api.InMaintenance, "let it finish: kubectl describe "+r.String(), "%s is under repair, by %s", r.Node, r.Ref))
+			all = append(all, finding.New(api.InMaintenance, "let it finish: "+r.Describe(), "%s is under repair, by %s", r.Node, r.Ref))
 		}
 	}
 	return all

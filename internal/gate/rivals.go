@@ -25,7 +25,7 @@ func (l Lock) Expired(now time.Time) bool { return now.After(l.Expires) }
 
 // Excludes is the finding of a run that the lock keeps out.
 func (l Lock) Excludes() api.Finding {
-	return finding.New(api.CliqueLocked, fmt.Sprintf("wait for it, or end it with `rejoin cancel %s`; if it is dead, run `rejoin clean`", l.Holder.Workflow),
+	return finding.New(api.CliqueLocked, fmt.Sprintf("wait for it, or end it with `%s`; if it is dead, run `rejoin clean`", phrase.Command("cancel", l.Holder.Workflow)),
 		"the run %s holds the clique %s, until %s at the latest", l.Holder.Workflow, l.Clique, phrase.Time(l.Expires))
 }
 

@@ -58,11 +58,7 @@ func (f Finding) dated(onNode, written time.Time) Finding {
 
 // blames points the finding at a component, and at the object that shows it.
 func (f Finding) blames(component string, object kube.Ref, state string) Finding {
-	f.Component, f.LastState = component, phrase.Clip(state)
-	f.Command = "kubectl describe " + strings.ToLower(object.Kind) + " " + object.Name
-	if object.Namespace != "" {
-		f.Command += " -n " + object.Namespace
-	}
+	f.Component, f.LastState, f.Command = component, phrase.Clip(state), object.Describe()
 	return f
 }
 

@@ -3,9 +3,11 @@ package judge
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Standing is where a condition stands. None is latched: one that stops
@@ -134,6 +136,17 @@ func (l Ledger) standingResult(name api.Stage) result {
 func (l Ledger) Resolved(stage api.Stage) bool {
 	st := l.Stages[stage]
 	return st.Holds || st.closed()
+}
+
+// Missed says why some conditions were given up, or why any was if none is named.
+// It is empty if none was.
+func (l Ledger) Missed(stages ...api.Stage) string {
+	if stages == nil {
+		stages = seq.Map(l.Baseline.conditions(), func(c check) api.Stage { return c.name })
+	}
+	return strings.Join(seq.Map(seq.Filter(stages, func(s api.Stage) bool { return l.Stages[s].closed() }), func(s api.Stage) string {
+		return string(s) + ": " + l.Stages[s].message()
+	}), "; ")
 }
 
 // Decided reports whether nothing is left to wait for: every stage has been

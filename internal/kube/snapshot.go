@@ -52,6 +52,15 @@ func (r Ref) Path() string { return strings.TrimPrefix(r.Namespace+"/"+r.Name, "
 
 func (r Ref) String() string { return strings.ToLower(r.Kind) + " " + r.Path() }
 
+// Describe is the command that shows the object.
+func (r Ref) Describe() string {
+	command := "kubectl describe " + strings.ToLower(r.Kind) + " " + r.Name
+	if r.Namespace != "" {
+		command += " -n " + r.Namespace
+	}
+	return command
+}
+
 // Builtin reports whether r names one of Kubernetes' own pod controllers.
 func (r Ref) Builtin() bool {
 	return slices.Contains([]string{KindDaemonSet, KindDeployment, KindReplicaSet, KindStatefulSet, KindJob}, r.Kind)

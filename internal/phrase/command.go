@@ -1,18 +1,63 @@
 package phrase
 
 import (
+	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+// A word that begins with = is a command's path to zsh.
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 
 // Word is text as one argument of a command that a person can paste into a shell.
+// What cannot be shown is spelt out, since it could not be copied either.
 func Word(text string) string {
-	if plainWord.MatchString(text) {
+	switch {
+	case plainWord.MatchString(text):
 		return text
+	case !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) || r == '\ufffd' }):
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	var spelt strings.Builder
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || strings.IndexByte(`'\!`, b) >= 0 {
+			fmt.Fprintf(&spelt, `\%03o`, b)
+		} else {
+			spelt.WriteByte(b)
+		}
+	}
+	return "$'" + spelt.String() + "'"
+}
+
+// Command is a command line of rejoin that a person can paste. Its lead, such as
+// "resume" or "maintain --end", is ours. Its arguments may be anybody's text.
+func Command(lead string, args ...string) string {
+	line := "rejoin " + lead
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") && !strings.Contains(lead, " --") {
+		line += endOfFlags
+	}
+	for _, arg := range args {
+		line += " " + Word(arg)
+	}
+	return line
+}
+
+const endOfFlags = " --"
+
+var beforeEndOfFlags = regexp.MustCompile(`^rejoin \S+` + endOfFlags + " ")
+
+// WithFlags adds flags, and their values, to a [Command].
+func WithFlags(command string, flags ...string) string {
+	rest := ""
+	if lead := beforeEndOfFlags.FindString(command); lead != "" {
+		at := len(lead) - len(endOfFlags+" ")
+		command, rest = command[:at], command[at:]
+	}
+	for _, flag := range flags {
+		command += " " + Word(flag)
+	}
+	return command + rest
 }
 
 // EvidenceLead comes between a message and the command that packs its evidence.

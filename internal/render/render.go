@@ -51,7 +51,9 @@ func Clean(untrusted string) string { return view.Clean(untrusted) }
 type Printer struct {
 	W      io.Writer
 	Format Format
-	Color  bool // applies to Text alone
+	// These apply to Text alone. Flags go into the commands that it suggests.
+	Color bool
+	Flags []string
 }
 
 // Report prints the result of a run on one node.
@@ -63,6 +65,7 @@ func (p Printer) Report(report api.Report) error {
 		return p.write(html.Report(view.OfReport(Rewritten(report, Clean))))
 	}
 	r := view.OfReport(report)
+	r.Facts = view.WithFlags(r.Facts, p.Flags)
 	return p.print(r.Report, isvctl.Report(r), text.Report(r))
 }
 
@@ -75,6 +78,7 @@ func (p Printer) Campaign(campaign api.Campaign) error {
 		return p.write(html.Campaign(view.OfCampaign(Rewritten(campaign, Clean))))
 	}
 	c := view.OfCampaign(campaign)
+	c.Facts = view.WithFlags(c.Facts, p.Flags)
 	return p.print(c.Campaign, isvctl.Campaign(c), text.Campaign(c))
 }
 

@@ -85,6 +85,17 @@ func TestTextOfAFleetPlanAndAWindow(t *testing.T) {
 	golden(t, "window", out.String())
 }
 
+func TestTheCommandsOfAReportCanBePasted(t *testing.T) {
+	c, r := fleet(5), midway("a")
+	c.RunID, r.RunID = "fleet mixed #1", "-x"
+	var out strings.Builder
+	p := render.Printer{W: &out, Format: render.Text, Flags: []string{"--config", "my site.yaml"}}
+	require.NoError(t, errors.Join(p.Campaign(c), p.Report(r)))
+	require.Contains(t, out.String(), " rejoin qualify --retry-failed 'fleet mixed #1' --config 'my site.yaml'\n")
+	require.Contains(t, out.String(), " rejoin cancel --config 'my site.yaml' -- -x\n")
+	require.Contains(t, printed(t, render.HTML, c), "<code>rejoin qualify --retry-failed &#39;fleet mixed #1&#39;</code>")
+}
+
 func TestFortyRacksFitOnAScreen(t *testing.T) {
 	racks, _, _ := strings.Cut(printed(t, render.Text, fleet(40)), "\nStage times")
 	golden(t, "campaign-forty-racks", racks)

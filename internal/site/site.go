@@ -39,6 +39,8 @@ type Site struct {
 	Temporal      client.Client
 	State         *state.Dir
 	HasAttributes func(context.Context) bool
+	// ListsNodes asks whether it also has the one that takes many nodes.
+	ListsNodes func(context.Context) bool
 
 	heartbeats heartbeats
 

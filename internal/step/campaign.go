@@ -13,6 +13,8 @@ type FleetIntent struct {
 	Request api.FleetRequest `json:"request"`
 	// Holder is zero for a plan that no campaign follows yet.
 	Holder api.Holder `json:"holder,omitzero"`
+	// Delayable is as in an [Intent].
+	Delayable bool `json:"delayable,omitempty"`
 }
 
 // FleetPlan is a campaign's plan, and what its racks need to follow it.
@@ -20,6 +22,17 @@ type FleetPlan struct {
 	Plan       api.FleetPlan              `json:"plan"`
 	Spared     api.Packed[campaign.Spare] `json:"spared,omitempty"`
 	Searchable bool                       `json:"searchable"`
+	StartDelay time.Duration              `json:"start_delay,omitempty"`
+}
+
+// RebootedSignal carries a [Rebooted] from a tray to its campaign.
+const RebootedSignal = "rebooted"
+
+// Rebooted is a tray that has been sent its reset, and has no verdict yet.
+type Rebooted struct {
+	Rack  string `json:"rack"`
+	Node  string `json:"node"`
+	RunID string `json:"run_id"`
 }
 
 // CliqueIntent is a clique that a rack is about to take.

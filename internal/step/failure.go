@@ -7,9 +7,14 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/judge"
 )
 
-const stopped = "Stopped"
+// The types of an activity's failure.
+const (
+	stopped = "Stopped"
+	missed  = "NotMet"
+)
 
 // Failure gives an error of [finding.Stop] the form that a history keeps, and
 // that Temporal does not retry. It returns any other error as it is.
@@ -31,4 +36,19 @@ func Findings(err error) (findings []api.Finding) {
 		return findings
 	}
 	return finding.Of(err)
+}
+
+// Miss is how a wait ends that did not see what it waited for, so that the
+// Temporal UI shows it red. The run goes on, with the ledger in its details.
+func Miss(why string, seen judge.Ledger) error {
+	return temporal.NewApplicationErrorWithOptions(why, missed, temporal.ApplicationErrorOptions{
+		NonRetryable: true, Details: []any{seen}, Category: temporal.ApplicationErrorCategoryBenign,
+	})
+}
+
+// Missed returns the ledger of a [Miss].
+func Missed(err error) (seen judge.Ledger, is bool) {
+	app, ok := errors.AsType[*temporal.ApplicationError](err)
+	is = ok && app.Type() == missed && app.Details(&seen) == nil
+	return seen, is
 }

@@ -15,6 +15,8 @@ type Intent struct {
 	Holder api.Holder `json:"holder,omitzero"`
 	// RebootOnly is true for the reboot alone, without workload or verdict.
 	RebootOnly bool `json:"reboot_only,omitempty"`
+	// Delayable is true if the request's Until was counted from the workflow's start.
+	Delayable bool `json:"delayable,omitempty"`
 }
 
 // NodePlan is a plan, and what a run needs to follow it.
@@ -24,6 +26,8 @@ type NodePlan struct {
 	BootID string    `json:"boot_id"`
 	// Searchable says whether the run may set search attributes.
 	Searchable bool `json:"searchable"`
+	// StartDelay is how long the workflow was told to wait before it began.
+	StartDelay time.Duration `json:"start_delay,omitempty"`
 }
 
 // Forming is a run whose workload has until a deadline to be ready.
@@ -38,6 +42,10 @@ type Watch struct {
 	Holder     api.Holder   `json:"holder"`
 	ClusterUID string       `json:"cluster_uid"`
 	Ledger     judge.Ledger `json:"ledger"`
+	// TakesMisses is true of a workflow that knows what to do with a [Miss].
+	TakesMisses bool `json:"takes_misses,omitempty"`
+	// Announce is true of a tray whose campaign wants a [RebootedSignal].
+	Announce bool `json:"announce,omitempty"`
 }
 
 // Order is a run that is ready for its reboot.

@@ -12,7 +12,7 @@ import (
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
-const untilResumed = "no further tray starts until `rejoin resume`"
+const untilResumed = "no further tray starts until it is resumed"
 
 func campaignFrame(c view.Campaign, now time.Time) frame {
 	title := term.Columns(term.Bold.Of(c.RunID), age(c.StartedAt, now))

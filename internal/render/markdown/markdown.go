@@ -1,5 +1,6 @@
-// Package markdown lays out a run for the Temporal UI. Workflows and clients
-// import it, so it depends on nothing but the standard library and package api.
+// Package markdown lays out a run or a campaign for the Temporal UI. Workflows and clients
+// import it, so it depends on nothing but the standard library and packages that
+// only decide.
 package markdown
 
 import (
@@ -16,7 +17,7 @@ func Details(report api.Report) string {
 	r := view.OfReport(report)
 	title := "**" + view.Join(" ", r.Headline, Escape(r.NodeID)) + "**"
 	if !r.Running() {
-		title += " " + Escape(view.Join(": ", string(r.Reason), r.Message))
+		title += " " + Escape(view.Join("; ", view.Join(": ", string(r.Reason), r.Message), r.Fate()))
 	}
 	return view.Join("\n\n", title, remarks(r), steps(r), checks(r))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -27,7 +28,19 @@ func listed(label string, values []string) (facts []Fact) {
 	return known(facts...)
 }
 
-func runFacts(r api.Report) []Fact {
+func commandOn(lead, id string) string { return when(id != "", phrase.Command(lead, id)) }
+
+// WithFlags adds flags to those facts that are commands of rejoin.
+func WithFlags(facts []Fact, flags []string) []Fact {
+	return seq.Map(facts, func(f Fact) Fact {
+		if slices.Contains([]string{"follow", "stop", "retry"}, f.Label) {
+			f.Value = phrase.WithFlags(f.Value, flags...)
+		}
+		return f
+	})
+}
+
+func runFacts(r api.Report, fate string) []Fact {
 	if r.RunID == "" {
 		return nil
 	}
@@ -36,9 +49,9 @@ func runFacts(r api.Report) []Fact {
 	driver := Join(", ", Prefixed("daemon ", string(r.OwnershipMode)), Prefixed("clique label published by ", publisher(r.CliquePublisher)))
 	return known(
 		Fact{"ID", r.RunID}, Fact{"cluster", Cluster(r.Evidence.Cluster)}, Fact{"started by", r.StartedBy}, Fact{"note", r.Note},
-		Fact{"reboot", when(!r.RebootRequestedAt.IsZero(), "requested "+reboot)}, Fact{"driver", driver},
+		Fact{"reboot", when(!r.RebootRequestedAt.IsZero(), "requested "+reboot)}, Fact{"node", fate}, Fact{"driver", driver},
 		Fact{"boot", Boot(r.Evidence.Boot)}, Fact{"tray", tray(r.Evidence.Hardware)},
-		Fact{"follow", when(r.Running(), "rejoin status "+r.RunID)}, Fact{"stop", when(r.Running(), "rejoin cancel "+r.RunID)},
+		Fact{"follow", when(r.Running(), commandOn("status", r.RunID))}, Fact{"stop", when(r.Running(), commandOn("cancel", r.RunID))},
 	)
 }
 
@@ -47,8 +60,8 @@ func campaignFacts(c api.Campaign) []Fact {
 	return known(
 		Fact{"ID", c.RunID}, Fact{"retry of", c.RetryOf}, Fact{"cluster", Cluster(c.Cluster)},
 		Fact{"started", Instant(c.StartedAt) + when(took > 0, ", took "+Rough(took))}, Fact{"started by", c.StartedBy}, Fact{"note", c.Note},
-		Fact{"follow", when(c.Running, Prefixed("rejoin status ", c.RunID))}, Fact{"stop", when(c.Running, Prefixed("rejoin cancel ", c.RunID))},
-		Fact{"retry", when(!c.Running && c.Verdict != api.Pass && len(c.Racks) > 0, Prefixed("rejoin qualify --retry-failed ", c.RunID))},
+		Fact{"follow", when(c.Running, commandOn("status", c.RunID))}, Fact{"stop", when(c.Running, commandOn("cancel", c.RunID))},
+		Fact{"retry", when(!c.Running && c.Verdict != api.Pass && len(c.Racks) > 0, commandOn("qualify --retry-failed", c.RunID))},
 	)
 }
 

@@ -2,8 +2,10 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/fleet"
 )
 
@@ -34,7 +36,7 @@ type Check struct {
 // OfReport is the view of a report, be it finished, partial or no report at all.
 func OfReport(r api.Report) Run {
 	run := runOf(provedReport(r))
-	run.Facts = runFacts(run.Report)
+	run.Facts = runFacts(run.Report, run.Fate())
 	return run
 }
 
@@ -55,6 +57,12 @@ func runOf(r api.Report) Run {
 
 // RebootOnly reports whether r is of `rejoin reboot`, which certifies nothing.
 func (r Run) RebootOnly() bool { return r.Schema == api.RebootSchema }
+
+// Fate says whether the node was rebooted and is back, of a finished run whose verdict and message do not.
+func (r Run) Fate() string {
+	fate := finding.Fate(r.Report)
+	return when(!r.Running() && r.State != Passed && r.RunID != "" && !strings.Contains(r.Message, fate), fate)
+}
 
 // Reached reports whether the run came far enough for its checks to tell anything.
 func (r Run) Reached() bool {
