@@ -104,10 +104,11 @@ func TestNothingIsClippedOnAPhoneOrADesk(t *testing.T) {
 	}
 }
 
-// photograph folds what passed, which would fill the picture.
+// photograph folds all but the first failure, since a picture can be only so long.
 func photograph(ctx context.Context, t *testing.T, name string) {
 	if dir := os.Getenv("REJOIN_SCREENSHOTS"); dir != "" {
-		_, err := chromedp.Run(ctx, chromedp.Evaluate[bool](`document.querySelectorAll(".tray:not(.fail, .failed), .rack.pass").forEach(d => d.open = false), true`))
+		_, err := chromedp.Run(ctx, chromedp.Evaluate[bool](`var failed = document.querySelector(".tray.fail, .tray.failed");
+			document.querySelectorAll(".tray, .rack").forEach(d => d.open = d.contains(failed)), true`))
 		require.NoError(t, err)
 		png, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
 		require.NoError(t, err)
