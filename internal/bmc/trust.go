@@ -53,7 +53,7 @@ type pinError struct{ got *x509.Certificate }
 func (e pinError) Error() string { return "its certificate's fingerprint is " + fingerprint(e.got) }
 
 func (c *client) notPinned(err pinError) *Error {
-	trust := "`rejoin trust " + phrase.Word(c.entry.Node) + "`"
+	trust := "`" + phrase.Command("trust", c.entry.Node) + "`"
 	if c.pin.stored {
 		return c.errorf(Unreachable, "check the address; if the certificate was renewed or the BMC replaced, run "+trust,
 			"has another certificate than the one that was trusted: %v", err)

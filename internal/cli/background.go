@@ -54,7 +54,7 @@ func (a *app) startBackground(ctx context.Context, id string) (detached, error) 
 		return left, trouble{api.Finding{
 			Reason:  api.StillRunning,
 			Message: fmt.Sprintf("the run %s stands still, since no background process took it up: %v", id, err),
-			Fix:     fmt.Sprintf("`rejoin resume %[1]s` serves it here, and `rejoin cancel %[1]s` ends it", phrase.Word(id)),
+			Fix:     fmt.Sprintf("%s serves it here, and %s ends it", a.command("resume", id), a.command("cancel", id)),
 		}}
 	}
 	return left, nil
@@ -136,7 +136,7 @@ func (a *app) serveToTheEnd(ctx context.Context, id string) error {
 
 	result, err := f.until(ctx)
 	if err != nil {
-		a.say("%s this process serves the run no longer; `rejoin resume %s --detach` starts another", phrase.Time(time.Now()), phrase.Word(id))
+		a.say("%s this process serves the run no longer; %s starts another", phrase.Time(time.Now()), a.resumeDetached(id))
 		return err
 	}
 	a.keep(id, result)

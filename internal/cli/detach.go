@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rejoin/rejoin/api"
-	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/starter"
 )
@@ -93,7 +92,7 @@ func (a *app) handOver(ctx context.Context, run *starter.Run) (left detached, er
 	root, own := ownerOf(run)
 	switch {
 	case !own && !a.polledSoon(ctx, run.TaskQueue):
-		return left, trouble{api.Finding{Reason: api.StillRunning, Message: unserved(run)}}
+		return left, trouble{api.Finding{Reason: api.StillRunning, Message: a.unserved(run)}}
 	case !own:
 		left.Link = a.backend.Link(run.ID)
 	case a.state.Present(backgroundLock(root)):
@@ -128,7 +127,7 @@ func (a *app) printDetached(left detached) error {
 	if left.Link != "" {
 		a.say("in the Temporal UI: %s", left.Link)
 	}
-	a.say("`rejoin status %[1]s` shows how far it has come, and `rejoin resume %[1]s` follows it", phrase.Word(left.RunID))
+	a.say("%s shows how far it has come, and %s follows it", a.command("status", left.RunID), a.command("resume", left.RunID))
 	if a.printer.Format != render.Text {
 		return a.printJSON(left)
 	}

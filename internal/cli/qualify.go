@@ -116,7 +116,7 @@ func (a *app) selectRetry(ctx context.Context, job *fleetJob) (*api.Campaign, er
 	case earlier.Campaign == nil:
 		return nil, fmt.Errorf("%s is no campaign\nhint: `rejoin status` lists the runs; `rejoin run NODE` tests one node again", id)
 	case earlier.Running():
-		return nil, fmt.Errorf("the campaign %[1]s has not finished\nhint: `rejoin resume %[1]s` follows it, and `rejoin cancel %[1]s` ends it", id)
+		return nil, fmt.Errorf("the campaign %s has not finished\nhint: %s follows it, and %s ends it", id, a.command("resume", id), a.command("cancel", id))
 	}
 	if job.FleetRequest = campaign.Retry(*earlier.Campaign, job.FleetRequest); len(job.Nodes) == 0 {
 		return nil, trouble{api.Finding{Reason: api.NotInInventory, Message: "the campaign " + id + " had no tray to test, so none can be tried again", Fix: "start a new one"}}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 
-	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/starter"
 )
 
@@ -12,7 +11,7 @@ import (
 // worker service takes it up, so whoever comes across it says how to go on.
 
 func (a *app) pointToResume(id string) {
-	a.say("the run %s stands still, since its command has gone; `rejoin resume %s --detach` goes on with it", id, phrase.Word(id))
+	a.say("the run %s stands still, since its command has gone; %s goes on with it", id, a.resumeDetached(id))
 }
 
 // sayHowToGoOn is for any run that no worker polls for.
@@ -20,7 +19,7 @@ func (a *app) sayHowToGoOn(run *starter.Run) {
 	if run.TaskQueue == ownQueue(run.ID) {
 		a.pointToResume(run.ID)
 	} else {
-		a.say("%s: %s", run.ID, unserved(run))
+		a.say("%s: %s", run.ID, a.unserved(run))
 	}
 }
 

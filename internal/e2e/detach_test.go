@@ -91,7 +91,7 @@ func TestCampaignWhoseTerminalClosedIsResumedInTheBackground(t *testing.T) {
 	assert.Contains(t, plan, "with --detach it goes on")
 	assert.Contains(t, plan, "until_too_soon")
 
-	hint := "`rejoin resume " + id + " --detach`"
+	hint := "`rejoin resume " + id + " --detach --config "
 	assert.Contains(t, b.run("status").stderr, hint)
 	check := b.run("check", b.Trays[1].Name, "-o", "json")
 	assert.Contains(t, check.stderr, hint)

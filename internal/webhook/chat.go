@@ -21,6 +21,7 @@ type message struct {
 }
 
 func compose(n campaign.Notice) message {
+	lead, args := next(n)
 	detail, _, _ := strings.Cut(n.Message, phrase.EvidenceLead) // the next command leads there
 	n.Text = view.Join("\n",
 		"rejoin: "+headline(n),
@@ -28,9 +29,9 @@ func compose(n campaign.Notice) message {
 		counts(n),
 		view.Prefixed("Not back: ", code(view.Nodes(n.NodesDown))),
 		view.Prefixed("Detail: ", code(detail)),
-		"Next: `"+next(n, inertWord)+"`",
+		"Next: `"+phrase.Command(lead)+" "+strings.Join(seq.Map(args, inertWord), " ")+"`",
 	)
-	return message{n, next(n, phrase.Word)}
+	return message{n, phrase.Command(lead, args...)}
 }
 
 func headline(n campaign.Notice) (text string) {
@@ -76,16 +77,16 @@ func counts(n campaign.Notice) string {
 	return text
 }
 
-func next(n campaign.Notice, quote func(string) string) string {
-	switch id := quote(n.RunID); {
+func next(n campaign.Notice) (lead string, args []string) {
+	switch args = []string{n.RunID}; {
 	case n.Node != "":
-		return "rejoin report " + id + " " + quote(n.Node)
+		return "report", append(args, n.Node)
 	case n.Event != campaign.Finished:
-		return "rejoin status " + id
+		return "status", args
 	case n.Verdict == api.Pass || n.Summary == api.Summary{}:
-		return "rejoin report " + id
+		return "report", args
 	default:
-		return "rejoin qualify --retry-failed " + id
+		return "qualify --retry-failed", args
 	}
 }
 
