@@ -28,6 +28,7 @@ const (
 	Marking                    // set the marks of a maintenance window
 	Asking                     // run commands in the daemons, to prove their links
 	Collecting                 // read the driver's logs, after a failure
+	Trying                     // ask whether the probe's pods would be admitted
 )
 
 // Permission is one verb on one resource. With no Namespace it is cluster-wide,
@@ -70,6 +71,9 @@ func (h Homes) needs() []need {
 		{Probing, h.Probe, "create delete", "daemonsets.apps", ""},
 		{Probing, h.Probe, "get create delete", "computedomains.resource.nvidia.com", ""},
 		{Probing, h.Probe, "delete", "pods", ""},
+
+		{Trying, h.Probe, "create", "pods", ""}, // for a dry run; whoever may create a DaemonSet gains nothing by it
+		{Trying, h.Probe, "list", "resourcequotas", ""},
 
 		{Adopting, everywhere, "list watch", "replicasets.apps statefulsets.apps jobs.batch", ""},
 
@@ -142,6 +146,12 @@ func (c *Client) Denied(ctx context.Context, wanted []Permission) ([]Permission,
 		return nil, err
 	}
 	return slices.DeleteFunc(denied, func(p Permission) bool { return p == Permission{} }), nil
+}
+
+// Has reports whether the cluster says that this client has a permission that it can do without.
+func (c *Client) Has(ctx context.Context, p Permission) bool {
+	allowed, _ := c.may(ctx, p)
+	return allowed
 }
 
 func (c *Client) may(ctx context.Context, p Permission) (bool, error) {

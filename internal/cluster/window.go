@@ -22,11 +22,18 @@ func (c *Client) NodesIn(ctx context.Context, s kube.Scope) ([]kube.Node, error)
 	return s.Pick(nodes), err
 }
 
-// ObserveNodes opens one watch, which may show more nodes than the scope has.
-// It ends with ctx.
-func (c *Client) ObserveNodes(ctx context.Context, s kube.Scope) *Observer {
+// ObserveNodes opens a watch, which may show more nodes than the scope has.
+// Another shows the pods of a selector, if there is one and this client may
+// watch pods. They end with ctx.
+func (c *Client) ObserveNodes(ctx context.Context, s kube.Scope, pods string) *Observer {
 	o := &Observer{ctx: ctx, shared: &c.shared, updates: newQueue()}
 	follow(o, c.nodesAround(s), func(s *kube.Snapshot) *[]kube.Node { return &s.Nodes })
+	may := func(verb string) bool {
+		return c.Has(ctx, Permission{Verb: verb, GroupResource: corev1.Resource("pods")})
+	}
+	if pods != "" && may("list") && may("watch") {
+		follow(o, c.pods().labelled(pods), func(s *kube.Snapshot) *[]kube.Pod { return &s.Pods })
+	}
 	return o
 }
 

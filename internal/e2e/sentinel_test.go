@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -34,6 +35,7 @@ func TestRemediators(t *testing.T) {
 		{"campaign without a window trips the breaker and stops", 3, lab.SentinelSpec{Percentage: 30}, campaignWithoutAWindow},
 		{"scale-up trips the breaker only without a window", 2, lab.SentinelSpec{Percentage: 30}, scaleUp},
 		{"run outlasts a kill, a new Node and start-up faults", 2, lab.SentinelSpec{}, runThatPasses},
+		{"window closes though no condition has changed", 2, lab.SentinelSpec{Faultless: true}, unchangedConditions},
 		{"run that fails or is cancelled restores its nodes", 2, lab.SentinelSpec{}, runsThatDoNotPass},
 		{"lost window or late trip stops the reboot", 2, lab.SentinelSpec{}, lateGuards},
 		{"other remediators are marked or warned of", 2, lab.SentinelSpec{IgnoresLabel: true}, otherRemediators},
@@ -193,6 +195,20 @@ func runThatPasses(t *testing.T, g *guarded) {
 	assert.NotContains(t, got.warningCodes(), "unhealthy")
 	assert.Zero(t, g.sentinel.Quarantines())
 	g.assertRestored(before)
+}
+
+// https://github.com/NVIDIA/NVSentinel/pull/1845
+func unchangedConditions(t *testing.T, g *guarded) {
+	unhealthy := func(timeout string) []warning {
+		g.config.Extra["maintenance"] = map[string]any{"healthy_timeout": timeout, "quiet": "1s"}
+		got := g.certify()
+		assert.Equal(t, "pass", got.Verdict, got.Message)
+		return slices.DeleteFunc(got.Warnings, func(w warning) bool { return w.Code != "unhealthy" })
+	}
+	assert.Empty(t, unhealthy("1m"))
+
+	defer g.sentinel.Hold(lab.MonitorsStart)()
+	assert.Equal(t, []warning{{"unhealthy", g.Target().Name + " is handed back unhealthy: it has not started its health monitors since its reboot"}}, unhealthy("2s"))
 }
 
 func runsThatDoNotPass(t *testing.T, g *guarded) {

@@ -96,7 +96,7 @@ func (h *host) mayRun(ctx context.Context, run *podRun) bool {
 	if node := h.Node(); node == nil || readyStatus(node) != corev1.ConditionTrue {
 		return false
 	}
-	if h.awaitsToolkit(run.role) || !h.prepareClaims(ctx, run) {
+	if h.awaitsToolkit(run.role) || h.monitorIsHeld(run) || !h.prepareClaims(ctx, run) {
 		return false
 	}
 	at := [...]float64{nodeReadyAt, pluginAt, discoveryAt, daemonAt, workloadAt, nodeReadyAt}[run.role]

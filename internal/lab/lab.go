@@ -67,6 +67,7 @@ type Lab struct {
 	password    string
 	lastIP      atomic.Uint32
 	kubeletPort int32
+	sentinel    atomic.Pointer[Sentinel] // the last to be installed
 
 	ctx     context.Context // ends when the lab stops
 	cancel  context.CancelFunc

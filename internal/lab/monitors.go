@@ -3,14 +3,42 @@ package lab
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // monitorLag is how long after Ready a node's monitor makes its first report.
 const monitorLag = 500 * time.Millisecond
+
+const monitorName = "gpu-health-monitor"
+
+func monitorSet() *appsv1.DaemonSet {
+	return newDaemonSet(monitorName, map[string]string{"app.kubernetes.io/name": monitorName}, corev1.PodSpec{
+		NodeSelector: map[string]string{labelGPUs: "true"}, Tolerations: tolerateGPUs,
+		Containers: []corev1.Container{{Name: monitorName, Image: "registry.example.com/" + monitorName + ":v1"}},
+	})
+}
+
+func isMonitor(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Name == monitorName }
+
+func (s *Sentinel) awaitMonitors(ctx context.Context) error {
+	runs := func(pod *corev1.Pod) bool { return isMonitor(pod) && PodReady(pod) && pod.DeletionTimestamp == nil }
+	return until(ctx, "the monitors' pods", func() bool {
+		return !slices.ContainsFunc(s.gpuNodes(), func(n *corev1.Node) bool {
+			return readyStatus(n) == corev1.ConditionTrue && !slices.ContainsFunc(s.lab.cache.podsOn(n.Name), runs)
+		})
+	})
+}
+
+// monitorIsHeld has the tray look again soon, since nothing tells it of a release.
+func (h *host) monitorIsHeld(run *podRun) bool {
+	s := h.lab.sentinel.Load()
+	return s != nil && isMonitor(run.pod) && s.held(MonitorsStart) && !h.due(time.Now().Add(50*time.Millisecond))
+}
 
 // A monitor is NVSentinel's GPU health monitor in one boot of one node.
 type monitor struct {
@@ -31,11 +59,11 @@ func (s *Sentinel) monitor(ctx context.Context) (err error) {
 			continue
 		}
 		if boot := node.Status.NodeInfo.BootID; m == nil || m.bootID != boot {
-			m = &monitor{bootID: boot, readyAt: time.Now()}
+			m = &monitor{bootID: boot, readyAt: time.Now(), settled: s.spec.Faultless}
 			s.monitors[node.UID] = m
 		}
 		if code, runs := s.diagnose(node.Name, m); runs && (m.reported == nil || *m.reported != code) {
-			if failed := s.report(ctx, node.Name, code); failed != nil {
+			if failed := s.report(ctx, node, code); failed != nil {
 				err = errors.Join(err, unlessGone(failed))
 				continue
 			}
@@ -60,9 +88,9 @@ func (s *Sentinel) diagnose(node string, m *monitor) (code string, runs bool) {
 	return code, true
 }
 
-// report writes the conditions. With an IMEX daemon that the DRA driver owns,
-// even a healthy node carries one fault, which is not fatal.
-func (s *Sentinel) report(ctx context.Context, node, code string) error {
+// report writes the conditions that have changed. With an IMEX daemon that the
+// DRA driver owns, even a healthy node carries one fault, which is not fatal.
+func (s *Sentinel) report(ctx context.Context, node *corev1.Node, code string) error {
 	now := metav1.Now()
 	links := corev1.NodeCondition{
 		Type: "GpuNvlinkWatch", Status: corev1.ConditionTrue, Reason: "GpuNvlinkWatchIsNotHealthy",
@@ -75,6 +103,12 @@ func (s *Sentinel) report(ctx context.Context, node, code string) error {
 		Type: "GpuMemWatch", Status: corev1.ConditionFalse, Reason: "GpuMemWatchIsHealthy",
 		Message: "No Health Failures", LastHeartbeatTime: now, LastTransitionTime: now,
 	}
-	patch := mustJSON(fields{"status": fields{"conditions": []corev1.NodeCondition{links, memory}}})
-	return errOf(s.lab.As(byConnectors).CoreV1().Nodes().PatchStatus(ctx, node, patch))
+	changed := slices.DeleteFunc([]corev1.NodeCondition{links, memory}, func(c corev1.NodeCondition) bool {
+		return slices.ContainsFunc(node.Status.Conditions, func(had corev1.NodeCondition) bool { return had.Type == c.Type && had.Message == c.Message })
+	})
+	if len(changed) == 0 {
+		return nil
+	}
+	patch := mustJSON(fields{"status": fields{"conditions": changed}})
+	return errOf(s.lab.As(byConnectors).CoreV1().Nodes().PatchStatus(ctx, node.Name, patch))
 }

@@ -33,6 +33,8 @@ type SentinelSpec struct {
 	IgnoresLabel bool
 	// StartUp is how long the faults of a node that starts last; default 2s.
 	StartUp time.Duration
+	// Faultless has a node start with none, so that its conditions never change.
+	Faultless bool
 }
 
 // Sentinel is NVSentinel: health monitors on every GPU node, and
@@ -72,13 +74,14 @@ func (l *Lab) InstallSentinel(ctx context.Context, spec SentinelSpec) (*Sentinel
 		lab: l, spec: spec, stopped: make(chan struct{}), monitors: map[types.UID]*monitor{},
 		holds: map[SentinelStep]int{}, lasting: map[string]string{}, quarantined: map[string]bool{},
 	}
+	l.sentinel.Store(s)
 	if err := s.deploy(ctx); err != nil {
 		return nil, fmt.Errorf("install NVSentinel: %w", err)
 	}
 	for _, node := range s.gpuNodes() {
 		s.monitors[node.UID] = &monitor{bootID: node.Status.NodeInfo.BootID, settled: true}
 	}
-	if err := s.monitor(ctx); err != nil {
+	if err := errors.Join(s.awaitMonitors(ctx), s.monitor(ctx)); err != nil {
 		return nil, err
 	}
 	ctx, s.stop = context.WithCancel(l.ctx)
@@ -99,6 +102,9 @@ func (s *Sentinel) deploy(ctx context.Context) error {
 		if _, err := helm.CoreV1().ConfigMaps(sentinelNamespace).Create(ctx, object, metav1.CreateOptions{}); err != nil {
 			return err
 		}
+	}
+	if _, err := helm.AppsV1().DaemonSets(sentinelNamespace).Create(ctx, monitorSet(), metav1.CreateOptions{}); err != nil {
+		return err
 	}
 	deployment := standIn(byQuarantine, corev1.Container{Args: []string{"--dry-run=false", "--circuit-breaker-enabled=true"}})
 	return errOf(helm.AppsV1().Deployments(sentinelNamespace).Create(ctx, deployment, metav1.CreateOptions{}))
@@ -148,6 +154,7 @@ func (s *Sentinel) Uninstall(ctx context.Context) error {
 	<-s.stopped
 	helm := s.lab.As("helm")
 	return errors.Join(
+		helm.AppsV1().DaemonSets(sentinelNamespace).Delete(ctx, monitorName, metav1.DeleteOptions{}),
 		helm.AppsV1().Deployments(sentinelNamespace).Delete(ctx, byQuarantine, metav1.DeleteOptions{}),
 		helm.CoreV1().ConfigMaps(sentinelNamespace).Delete(ctx, byQuarantine, metav1.DeleteOptions{}),
 		helm.CoreV1().ConfigMaps(sentinelNamespace).Delete(ctx, breakerName, metav1.DeleteOptions{}),

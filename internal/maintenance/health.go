@@ -15,7 +15,7 @@ import (
 type Health struct {
 	BootID string    `json:"boot_id,omitempty"`
 	Faults []string  `json:"faults,omitempty"`
-	Heard  time.Time `json:"heard,omitzero"` // the last report of any monitor
+	Heard  time.Time `json:"heard,omitzero"` // when a monitor's condition was last written
 	// Joined is true for a node that came later. Its first faults are not its normal state.
 	Joined bool `json:"joined,omitempty"`
 }
@@ -41,6 +41,25 @@ func HealthOf(n kube.Node) Health {
 type Covered struct {
 	kube.Node
 	Before Health
+	// Monitors are the pods of NVSentinel's health monitors on it. MonitorsKnown
+	// is false where the cluster shows none on any node.
+	Monitors      []kube.Pod
+	MonitorsKnown bool
+}
+
+// MonitorSelector finds the pods of the health monitors that run on each GPU node.
+const MonitorSelector = "app.kubernetes.io/name in (gpu-health-monitor,syslog-health-monitor)"
+
+// WithMonitors gives each node its own of a cluster's monitors.
+func WithMonitors(nodes []Covered, monitors []kube.Pod) []Covered {
+	byNode := map[string][]kube.Pod{}
+	for _, pod := range seq.Filter(monitors, kube.Pod.Live) {
+		byNode[pod.Node] = append(byNode[pod.Node], pod)
+	}
+	return seq.Map(nodes, func(n Covered) Covered {
+		n.Monitors, n.MonitorsKnown = byNode[n.Name], len(monitors) > 0
+		return n
+	})
 }
 
 // Ailment says why a node is not fit to be handed back.
@@ -80,19 +99,21 @@ func (n Covered) ailment(monitored bool) string {
 		return "" // that label evicts the monitors, and freezes their conditions
 	case len(fresh) > 0:
 		return "has a new fault: " + phrase.List(fresh)
-	case monitored && n.awaitsMonitors(now):
+	case !monitored:
+	case n.Before.Joined && now.Heard.IsZero() && (n.GPUs > 0 || n.Labels["nvidia.com/gpu.present"] == "true"):
 		return "has had no report from its health monitors since it started"
+	case now.BootID != n.Before.BootID && !n.Before.Heard.IsZero() && !n.monitorsRun():
+		return "has not started its health monitors since its reboot"
 	}
 	return ""
 }
 
-// awaitsMonitors is true while a node's start-up faults may be still to come.
-func (n Covered) awaitsMonitors(now Health) bool {
-	if n.Before.Joined {
-		return now.Heard.IsZero() && (n.GPUs > 0 || n.Labels["nvidia.com/gpu.present"] == "true")
-	}
-	reported := now.Heard.After(n.Before.Heard) && !now.Heard.Before(n.ReportingSince)
-	return now.BootID != n.Before.BootID && !n.Before.Heard.IsZero() && !reported
+// monitorsRun is false while a rebooted node's start-up faults may be still to
+// come. Its conditions cannot tell: one that stays healthy is never written again.
+func (n Covered) monitorsRun() bool {
+	idle := func(c kube.Container) bool { return !c.Running || c.StartedAt.Before(n.Before.Heard) }
+	return !n.MonitorsKnown || len(n.Monitors) > 0 &&
+		!slices.ContainsFunc(n.Monitors, func(p kube.Pod) bool { return !p.Ready || slices.ContainsFunc(p.Containers, idle) })
 }
 
 // maxNamed bounds the nodes that get a warning each.

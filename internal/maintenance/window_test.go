@@ -43,13 +43,29 @@ func sentinelWith(breaker maintenance.Breaker, argv ...string) maintenance.Remed
 // https://github.com/NVIDIA/NVSentinel/issues/1701
 func TestLinksThatTrainAfterReadyKeepTheWindowOpen(t *testing.T) {
 	before := monitoredNode("old", 0)
-	assert.Contains(t, ailmentOf(before, monitoredNode("new", 0)), "no report from its health monitors", "Ready, and the faults are still to come")
 	assert.Contains(t, ailmentOf(before, monitoredNode("new", 5, "DCGM_FR_NVLINK_DOWN")), "DCGM_FR_NVLINK_DOWN")
 	assert.Empty(t, ailmentOf(before, monitoredNode("new", 6)))
+}
 
-	lastWords := monitoredNode("new", 1)
-	lastWords.ReportingSince = windowOpens.Add(4 * time.Minute)
-	assert.Contains(t, ailmentOf(before, lastWords), "no report", "a report of the old boot does not count")
+// https://github.com/NVIDIA/NVSentinel/pull/1845
+func TestUnchangedConditionsWaitOnlyForTheMonitorsPods(t *testing.T) {
+	monitor := func(node string, running bool, minutes int) kube.Pod {
+		started := windowOpens.Add(time.Duration(minutes) * time.Minute)
+		return kube.Pod{Node: node, Ready: running, Containers: []kube.Container{{Running: running, StartedAt: started}}}
+	}
+	rebooted := []maintenance.Covered{{Node: monitoredNode("new", 0), Before: maintenance.HealthOf(monitoredNode("old", 0))}}
+	for name, c := range map[string]struct {
+		pods  []kube.Pod
+		waits bool
+	}{
+		"they run":              {[]kube.Pod{monitor("n1", true, 5), monitor("n2", false, 5)}, false},
+		"none is known":         {nil, false},
+		"one has yet to start":  {[]kube.Pod{monitor("n1", true, 5), monitor("n1", false, 5)}, true},
+		"shown from last boot":  {[]kube.Pod{monitor("n1", true, -60)}, true},
+		"only others have some": {[]kube.Pod{monitor("n2", true, 5)}, true},
+	} {
+		assert.Equal(t, c.waits, len(maintenance.Unhealthy(maintenance.WithMonitors(rebooted, c.pods), true)) > 0, name)
+	}
 }
 
 // https://github.com/NVIDIA/NVSentinel/issues/1423

@@ -17,7 +17,7 @@ import (
 // NewNodes returns the nodes of a window's scope that it does not cover, as
 // soon as there are any. It writes nothing, so it may outlive the window.
 func NewNodes(ctx context.Context, s *site.Site, w maintenance.Window) (bare []string, err error) {
-	err = watchNodes(ctx, s, w.ClusterUID, w.Scope, w.Expires, func(nodes []kube.Node) bool {
+	err = watchNodes(ctx, s, w.ClusterUID, w.Scope, "", w.Expires, func(nodes []kube.Node, _ []kube.Pod) bool {
 		_, bare = footprint.Coverage(nodes, w.Holder)
 		return len(bare) > 0
 	})
@@ -29,9 +29,13 @@ func NewNodes(ctx context.Context, s *site.Site, w maintenance.Window) (bare []s
 func Healthy(ctx context.Context, s *site.Site, in step.Closing) (step.Handback, error) {
 	w, p, ailing := in.Window, in.Window.Protection, time.Now()
 	var ailments []maintenance.Ailment
-	err := watchNodes(ctx, s, w.ClusterUID, kube.Scope{Selector: maintenance.WindowKey}, in.Deadline, func(nodes []kube.Node) bool {
+	var monitors string
+	if p.Monitored {
+		monitors = maintenance.MonitorSelector
+	}
+	err := watchNodes(ctx, s, w.ClusterUID, kube.Scope{Selector: maintenance.WindowKey}, monitors, in.Deadline, func(nodes []kube.Node, pods []kube.Pod) bool {
 		covered, _ := footprint.Coverage(nodes, w.Holder)
-		if ailments = maintenance.Unhealthy(covered, p.Monitored); len(ailments) > 0 {
+		if ailments = maintenance.Unhealthy(maintenance.WithMonitors(covered, pods), p.Monitored); len(ailments) > 0 {
 			ailing = time.Now()
 		}
 		return len(ailments) == 0 && time.Since(ailing) >= time.Duration(p.Quiet) || time.Now().After(in.Deadline)
@@ -46,15 +50,15 @@ func Healthy(ctx context.Context, s *site.Site, in step.Closing) (step.Handback,
 	}, nil
 }
 
-// watchNodes shows done the nodes of a scope, a few times a second, from one
-// watch. It gives up on a cluster that it cannot see, but not before a deadline.
-func watchNodes(ctx context.Context, s *site.Site, clusterUID string, scope kube.Scope, deadline time.Time, done func([]kube.Node) bool) error {
+// watchNodes shows done the nodes of a scope and the pods of a selector, a few
+// times a second. It gives up on a cluster that it cannot see, but not before a deadline.
+func watchNodes(ctx context.Context, s *site.Site, clusterUID string, scope kube.Scope, pods string, deadline time.Time, done func([]kube.Node, []kube.Pod) bool) error {
 	if err := s.InCluster(ctx, clusterUID, func() error { return nil }); err != nil {
 		return err
 	}
 	watching, cancel := context.WithCancel(ctx)
 	defer cancel()
-	observer, seen, shown := s.Cluster.ObserveNodes(watching, scope), time.Now(), time.Time{}
+	observer, seen, shown := s.Cluster.ObserveNodes(watching, scope, pods), time.Now(), time.Time{}
 	for ctx.Err() == nil {
 		view := observer.Next(tick)
 		if view.Blind != nil {
@@ -66,7 +70,7 @@ func watchNodes(ctx context.Context, s *site.Site, clusterUID string, scope kube
 		if seen = time.Now(); time.Since(shown) < tick/2 {
 			continue
 		}
-		if done(scope.Pick(view.Nodes)) {
+		if done(scope.Pick(view.Nodes), view.Pods) {
 			return nil
 		}
 		shown = time.Now()
