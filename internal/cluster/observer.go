@@ -265,7 +265,7 @@ func (c *Client) followEvents(o *Observer, subject judge.Subject) {
 	namespaces := append([]string{subject.Domain.Namespace}, subject.Driver.Namespaces...)
 	slices.Sort(namespaces)
 	for _, namespace := range slices.Compact(namespaces) {
-		warnings := events(namespace, fields.Set{"type": "Warning", "involvedObject.kind": kube.KindPod})
+		warnings := events(namespace, fields.Set{"type": "Warning"})
 		followAll(o, namespace, warnings, eventsOf, func(e kube.Event) string { return e.About.Name })
 	}
 }

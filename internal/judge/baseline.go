@@ -93,7 +93,9 @@ func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding)
 	s := l.scene(now, at)
 	ready := s.domainReady()
 	if !ready.Holds {
-		return Ledger{}, s.rootCause(ready)
+		cause := s.rootCause(ready)
+		cause.Events = seq.AppendNew(cause.Events, s.unstarted(domain.Created)...)
+		return Ledger{}, cause
 	}
 	if s.domainUID != domain.UID {
 		return Ledger{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)

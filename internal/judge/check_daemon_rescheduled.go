@@ -35,5 +35,8 @@ func (s scene) daemonRescheduled() Finding {
 	if waiting, ok := kube.Liveliest(s.workload); ok && !exists {
 		f.Events = recent(s.now.Events, waiting.Ref)
 	}
+	if !exists {
+		f.Events = seq.AppendNew(f.Events, s.unstarted(s.At)...)
+	}
 	return f
 }

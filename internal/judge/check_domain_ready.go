@@ -168,8 +168,10 @@ func (s scene) ownEntryFlaw(entries []kube.Entry, daemon kube.Pod) string {
 func (s scene) workloadMissing() Finding {
 	pod, ok := kube.Liveliest(s.workload)
 	if !ok {
-		return unmet(api.DomainNotReady, "%s has no pod on %s", s.Workload(), s.Node).
+		f := unmet(api.DomainNotReady, "%s has no pod on %s", s.Workload(), s.Node).
 			blames("workload", s.Workload(), "no pod on the node")
+		f.Events = s.unstarted(s.At)
+		return f
 	}
 	why := s.whyNot(pod)
 	if s.readyAnew(pod) {

@@ -87,8 +87,12 @@ func (f Finding) blamesAbsent(component, node string) Finding {
 }
 
 // recent returns the last few distinct events about an object.
-func recent(events []kube.Event, about kube.Ref) (lines []string) {
-	events = seq.Filter(events, func(e kube.Event) bool { return e.About == about })
+func recent(events []kube.Event, about kube.Ref) []string {
+	return quoted(seq.Filter(events, func(e kube.Event) bool { return e.About == about }))
+}
+
+// quoted sorts events, and words the last few that differ.
+func quoted(events []kube.Event) (lines []string) {
 	slices.SortStableFunc(events, func(a, b kube.Event) int { return a.At.Compare(b.At) })
 	for _, e := range events {
 		lines = seq.AppendNew(lines, phrase.Clip(e.Reason+": "+e.Message))
