@@ -1,7 +1,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/bmc"
-	"github.com/rejoin/rejoin/internal/finding"
-	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/judge"
 	"github.com/rejoin/rejoin/internal/planner"
@@ -27,8 +24,8 @@ import (
 func (a steps) registerNode(r worker.ActivityRegistry) {
 	serve(r, step.Preflight, a.preflight)
 	serveAction(r, step.LockClique, a.lockClique)
-	serveAction(r, step.CheckDrained, a.checkDrained)
-	serveAction(r, step.CreateProbe, a.createProbe)
+	serveAction(r, step.CheckDrained, a.site.CheckDrained)
+	serveAction(r, step.CreateProbe, a.site.CreateProbe)
 	serveAction(r, step.AwaitWorkload, a.awaitWorkload)
 	serve(r, step.CaptureBootID, a.captureBootID)
 	serve(r, step.WatchForIntervention, a.watchForIntervention)
@@ -50,35 +47,8 @@ func (a steps) preflight(ctx context.Context, intent step.Intent) (step.NodePlan
 
 // lockClique takes the lock for long enough to form a domain.
 func (a steps) lockClique(ctx context.Context, spec gate.Spec) error {
-	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
-		held, err := a.site.Writer.Acquire(ctx, spec.LockFor(time.Now(), time.Duration(spec.Subject.Timeouts.DomainForms)), a.site.Dead(ctx))
-		if err == nil && held.Holder != spec.Holder {
-			return finding.Stop(held.Excludes())
-		}
-		return err
-	})
-}
-
-// checkDrained keeps a probe off members that have taken on work since the plan.
-func (a steps) checkDrained(ctx context.Context, spec gate.Spec) error {
-	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
-		survey, err := a.site.Cluster.SurveyMembers(ctx, spec.Subject, spec.Exemption)
-		c := gate.Case{Spec: spec, Reading: a.site.Reading(ctx, survey, spec.Holder)}
-		return cmp.Or(err, finding.Stop(c.Objections(gate.CliqueWaits|gate.NodeWaits)...))
-	})
-}
-
-func (a steps) createProbe(ctx context.Context, spec gate.Spec) error {
-	subject := spec.Subject
-	return a.site.InCluster(ctx, spec.ClusterUID, func() error {
-		survey, err := a.site.Cluster.SurveyTray(ctx, subject.Node, subject.Clique, subject.Members)
-		if err != nil {
-			return err
-		}
-		return a.site.Writer.CreateProbe(ctx, footprint.Probe{
-			Domain: subject.Domain, Holder: spec.Holder, Clique: subject.Clique, Members: survey.Pick(subject.Members),
-			Image: cmp.Or(a.site.Config.Probe.Image, subject.Driver.Image),
-		})
+	return a.site.LockClique(ctx, spec.ClusterUID, func() gate.Lock {
+		return spec.LockFor(time.Now(), time.Duration(spec.Subject.Timeouts.DomainForms))
 	})
 }
 

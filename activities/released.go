@@ -137,10 +137,10 @@ func (a *Activities) LockClique(ctx context.Context, in Run) error {
 	return act(ctx, a.s.lockClique, in)
 }
 func (a *Activities) CheckDrained(ctx context.Context, in Run) error {
-	return act(ctx, a.s.checkDrained, in)
+	return act(ctx, a.s.site.CheckDrained, in)
 }
 func (a *Activities) CreateProbe(ctx context.Context, in Run) error {
-	return act(ctx, a.s.createProbe, in)
+	return act(ctx, a.s.site.CreateProbe, in)
 }
 func (a *Activities) AwaitWorkload(ctx context.Context, in Forming) error {
 	return act(ctx, a.s.awaitWorkload, in)
@@ -297,7 +297,7 @@ func (s *Site) Plan(ctx context.Context, in Intent) api.Plan {
 }
 
 // Deprecated: rejoin no longer uses it.
-func (s *Site) PlanAll(ctx context.Context) []api.Plan { return planner.Inventory(ctx, s.site, nil) }
+func (s *Site) PlanAll(ctx context.Context) []api.Plan { return planner.Inventory(ctx, s.site) }
 
 // Deprecated: rejoin no longer uses it.
 func (s *Site) PlanFleet(ctx context.Context, in api.FleetRequest) api.FleetPlan {

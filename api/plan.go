@@ -30,6 +30,8 @@ type Plan struct {
 	Links string `json:"links,omitempty"`
 	// CertifiedBy is the run whose pass of the node still holds, if any does.
 	CertifiedBy string `json:"certified_by,omitempty"`
+	// FormedSeconds is how long the domain took to form under `rejoin check --probe`.
+	FormedSeconds float64 `json:"formed_seconds,omitempty"`
 }
 
 // Check is the result of `rejoin check`.

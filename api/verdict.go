@@ -71,6 +71,8 @@ const (
 	WorkloadNotPinned    Reason = "workload_not_pinned"
 	InMaintenance        Reason = "in_maintenance"
 	LinksUnproven        Reason = "links_unproven"
+	DriverUnhealthy      Reason = "driver_unhealthy"
+	ProbeRefused         Reason = "probe_refused"
 )
 
 // Reasons to skip.
@@ -104,7 +106,7 @@ func (r Reason) Verdict() Verdict {
 	case DomainBusy, NodeNotFound, NodeNotReady, NodeCordoned, NotInInventory, IdentityMismatch,
 		ProtectedNode, CliqueLocked, TooFewMembers, DomainNotFormed, DriverNotFound, OwnershipUnknown,
 		HostNotQualified, BreakerTripped, Expired, PoweredOff, ResetTypeUnsupported, NoCliqueLabel,
-		WorkloadNotPinned, DriverMismatch, InMaintenance, LinksUnproven:
+		WorkloadNotPinned, DriverMismatch, InMaintenance, LinksUnproven, DriverUnhealthy, ProbeRefused:
 		return Blocked
 	default:
 		return Error
@@ -137,6 +139,9 @@ const (
 	WarnNodeChanged       WarningCode = "node_changed" // kernel, driver or devices differ after the reboot
 	WarnRestarts          WarningCode = "restarts"     // a component crashed before it recovered
 	WarnInsecureBMC       WarningCode = "insecure_bmc"
+	WarnOldDriver         WarningCode = "old_driver"
+	WarnNoPullSecret      WarningCode = "no_pull_secret"
+	WarnProbeUntried      WarningCode = "probe_untried" // `rejoin check` could not ask whether the probe would be admitted
 	WarnHarnessProbe      WarningCode = "harness_probe"
 	WarnCleanUpFailed     WarningCode = "cleanup_failed"
 	WarnLinksUnproven     WarningCode = "links_unproven"

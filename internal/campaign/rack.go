@@ -135,7 +135,7 @@ func blameless(why api.Finding, attempt Attempt) (again bool, obstacle []api.Fin
 
 // Transient reports whether an obstacle can be waited out.
 func Transient(reason api.Reason) bool {
-	return slices.Contains([]api.Reason{api.DomainBusy, api.CliqueLocked, api.InMaintenance, api.ClusterUnreachable, api.TemporalUnreachable, api.InventoryUnreadable}, reason)
+	return slices.Contains([]api.Reason{api.DomainBusy, api.CliqueLocked, api.InMaintenance, api.DriverUnhealthy, api.ClusterUnreachable, api.TemporalUnreachable, api.InventoryUnreadable}, reason)
 }
 
 // Damage says why no further tray may follow this one, if none may.

@@ -27,6 +27,7 @@ var withoutTerm = map[string][]string{
 	"it is part of the key that finds the run":       {"qualify --rack", "qualify --node", "qualify --selector", "qualify --all", "qualify --retry-failed"},
 	"it travels in a request that is always new":     {"maintain --node", "maintain --rack", "maintain --selector", "maintain --for"},
 	"the command has no worker and no run":           {"check --members", "check --domain", "check --workload-is-idle", "fleet --rack", "fleet --selector"},
+	"it says what a command without a run is to do":  {"check --rack", "check --probe", "clean --abandon"},
 	"it is compared with the run's memo":             {"run --note", "qualify --note"},
 }
 

@@ -32,6 +32,7 @@ func (c *Client) controllers(kind, namespace string) source[kube.Controller] {
 			d := controller(kind, o, o.Spec.Template.Spec, "")
 			d.Selector = metav1.FormatLabelSelector(o.Spec.Selector)
 			d.Rolling = o.Status.Replicas > min(o.Status.UpdatedReplicas, ptr.Deref(o.Spec.Replicas, 1))
+			d.Down = o.Status.ObservedGeneration > 0 && o.Status.ReadyReplicas == 0
 			return scaled(d, o.Spec.Replicas)
 		})
 	case kube.KindReplicaSet:

@@ -25,6 +25,9 @@ func convertPod(pod *corev1.Pod) kube.Pod {
 		Placement:      placement(pod.Spec, ""), // the scheduler's choice binds no replacement
 	}
 	readDevices(&p, pod)
+	for _, secret := range pod.Spec.ImagePullSecrets {
+		p.PullSecrets = append(p.PullSecrets, secret.Name)
+	}
 	switch p.Owner.Kind {
 	case kube.KindDaemonSet:
 		p.Revision = pod.Labels["pod-template-generation"]

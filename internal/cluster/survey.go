@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/rejoin/rejoin/api"
@@ -31,6 +32,7 @@ func (c *Client) SurveyAll(ctx context.Context) (kube.Survey, error) {
 		if slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(r.Cliques))...), r.hidesDriver) {
 			r.sliceDrivers(c.slices(r.apis))
 		}
+		r.channels(fields.Set{}, slices.Collect(maps.Keys(r.Nodes))...)
 	})
 }
 
@@ -44,6 +46,7 @@ func (c *Client) SurveyNode(ctx context.Context, request api.NodeRequest) (kube.
 	}, func(r *reading) {
 		r.podsOn(r.Members(request))
 		r.gpuDrivers(r.Members(request))
+		r.channelsOn(r.Members(request))
 		r.budgets()
 	}, func(r *reading) {
 		r.claimsInUse(gate.Exemption{})
@@ -88,6 +91,7 @@ func (c *Client) SurveyClique(ctx context.Context, clique string, trays []string
 	}, func(r *reading) {
 		r.podsOn(r.Cliques[clique])
 		r.gpuDrivers(r.Cliques[clique])
+		r.channelsOn(r.Cliques[clique])
 		r.missingNodes(trays)
 	}, func(r *reading) {
 		r.claimsInUse(exemption)
@@ -116,6 +120,7 @@ func (c *Client) survey(ctx context.Context, rounds ...func(*reading)) (kube.Sur
 		Pods:          map[string][]kube.Pod{},
 		Claims:        map[kube.Ref]kube.Claim{},
 		Domains:       map[string]kube.Domain{},
+		Channels:      map[string]bool{},
 	}}
 	for _, plan := range rounds {
 		r.reads = nil
@@ -189,6 +194,36 @@ func (r *reading) sliceDrivers(s source[kube.Slice]) {
 	})
 	read := r.reads[len(r.reads)-1]
 	r.reads[len(r.reads)-1] = func(ctx context.Context) error { return unlessForbidden(read(ctx)) }
+}
+
+func (r *reading) channelsOn(nodes []string) {
+	for _, node := range nodes {
+		r.channels(onNode(node), node)
+	}
+}
+
+// channels reads the slices that some nodes would have theirs among. It too
+// may be refused to a role that only reboots.
+func (r *reading) channels(among fields.Set, nodes ...string) {
+	if !r.ServesDomains {
+		return
+	}
+	among["spec.driver"] = kube.DomainDriver
+	r.reads = append(r.reads, func(ctx context.Context) error {
+		found, err := r.client.slices(r.apis).where(among).all(ctx)
+		if err != nil {
+			return unlessForbidden(err)
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, node := range nodes {
+			r.Channels[node] = false
+		}
+		for _, slice := range found {
+			r.Channels[slice.Node] = r.Channels[slice.Node] || slice.Devices > 0
+		}
+		return nil
+	})
 }
 
 func (r *reading) pods(s source[kube.Pod]) {

@@ -84,7 +84,9 @@ type BMC struct {
 
 // Probe is the workload that a run creates.
 type Probe struct {
-	Image string // empty for the driver's own image
+	Image            string   // empty for the driver's own image
+	ImagePullSecrets []string // in the probe's namespace
+	RunAsUser        int64    // zero for what the namespace allows
 }
 
 // Timeouts bounds each wait of a run.

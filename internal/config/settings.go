@@ -53,6 +53,8 @@ func (c *Config) settings() []setting {
 		{"reboot_command_timeout", "2m", timeout(&c.RebootCommandTimeout)},
 
 		{"probe.image", "", text(&c.Probe.Image, oneWord)},
+		{"probe.image_pull_secrets", "", secretNames(&c.Probe.ImagePullSecrets)},
+		{"probe.run_as_user", "", userID(&c.Probe.RunAsUser)},
 		{"links", "auto", oneOf(&c.Links, "auto", "required", "off")},
 
 		{"timeouts.domain_forms", "10m", timeout(&c.Timeouts.DomainForms)},

@@ -130,6 +130,24 @@ func configOf(t *testing.T, manifest string) *config.Config {
 	return cfg
 }
 
+func TestChartsWorkerRunsAsAUserThatItsNamespaceAllows(t *testing.T) {
+	t.Parallel()
+	l, kubeconfig := sharedLab(t), filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, l.Admin().WriteKubeconfig(kubeconfig))
+	ensure(t, l.As("helm").CoreV1().Namespaces().Create, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: "chart-ranged", Annotations: map[string]string{userRange: "1000620000/10000"},
+	}})
+	for flags, want := range map[string]*int64{
+		"":                           new(int64(65532)),
+		"--set runAsUser=1000700000": new(int64(1000700000)),
+		"--api-versions security.openshift.io/v1":                              nil,
+		"--namespace chart-ranged --dry-run=server --kubeconfig " + kubeconfig: new(int64(1000620000)),
+	} {
+		pod := objectsOf[appsv1.Deployment](t, renderChart(t, strings.Fields(flags)...), "Deployment")[0].Spec.Template.Spec.SecurityContext
+		assert.Equal(t, []*int64{want, want, want}, []*int64{pod.RunAsUser, pod.RunAsGroup, pod.FSGroup}, flags)
+	}
+}
+
 func TestChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for values, complaint := range map[string]string{

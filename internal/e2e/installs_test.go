@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,12 +20,12 @@ func TestEveryDriverAndResourceAPI(t *testing.T) {
 		api    string
 		absent []string
 	}{
-		{lab.Driver{Generation: lab.V25_3, FeatureFile: true}, "v1beta1", noCRDs},
-		{lab.Driver{Generation: lab.V25_3, Operator: true}, "v1beta2", noCliqueCRD},
-		{lab.Driver{Generation: lab.V25_8}, "v1beta2", noCliqueCRD},
-		{lab.Driver{Generation: lab.V25_8, Operator: true}, "v1", noCliqueCRD},
-		{lab.Driver{Generation: lab.V25_12}, "v1beta1", nil},
-		{lab.Driver{Generation: lab.V25_12, Operator: true, NoCliques: true}, "v1", nil},
+		{lab.Driver{Generation: lab.V25_3, KeepsCDI: true, FeatureFile: true}, "v1beta1", noCRDs},
+		{lab.Driver{Generation: lab.V25_3, KeepsCDI: true, Operator: true}, "v1beta2", noCliqueCRD},
+		{lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, "v1beta2", noCliqueCRD},
+		{lab.Driver{Generation: lab.V25_8, KeepsCDI: true, Operator: true}, "v1", noCliqueCRD},
+		{lab.Driver{Generation: lab.V25_12, KeepsCDI: true}, "v1beta1", nil},
+		{lab.Driver{Generation: lab.V25_12, KeepsCDI: true, Operator: true, NoCliques: true}, "v1", nil},
 		{lab.Driver{Generation: lab.V0_4, Namespace: "accelerators"}, "v1", nil},
 		{lab.Driver{Generation: lab.V0_4, Operator: true}, "v1beta2", nil},
 		{lab.Driver{Generation: lab.V0_5, Publisher: lab.DriverPlugin}, "v1beta1", nil},
@@ -39,6 +40,7 @@ func TestEveryDriverAndResourceAPI(t *testing.T) {
 			b.proxy(controlplane.Hidden{ResourceAPI: c.api, Resources: c.absent})
 			got := b.certify()
 			b.assertOutcome(got, passes)
+			assert.Equal(t, c.driver.KeepsCDI, slices.Contains(got.warningCodes(), "old_driver"))
 			versions := evidence[map[string]string](t, got, "versions")
 			assert.Equal(t, c.api, versions["resource_api"])
 			assert.Contains(t, versions["driver_image"], ":v"+string(c.driver.Generation))

@@ -93,7 +93,9 @@ func TestAbsentProbeNamespace(t *testing.T) {
 	assert.Contains(t, b.forbiddenFindings(), "the namespace absent does not exist, and rejoin may not create it")
 
 	b.access = l.Admin()
-	assert.Zero(t, b.run("check").code, "an administrator's run would create it")
+	assert.Regexp(t, "probe_untried.*does not exist yet", b.check("pass")[0].String(), "an administrator's run would create it")
+	_, err := l.As("test").CoreV1().Namespaces().Get(b.ctx, "absent", metav1.GetOptions{})
+	assert.ErrorContains(t, err, "not found")
 }
 
 func TestRunWithWindowsSwitchedOff(t *testing.T) {

@@ -59,7 +59,8 @@ func (w *Writer) leases() coordinationclient.LeaseInterface {
 	return w.typed.CoordinationV1().Leases(Namespace)
 }
 
-func (w *Writer) ensureNamespace(ctx context.Context, name string) error {
+// EnsureNamespace makes a namespace if it is absent.
+func (w *Writer) EnsureNamespace(ctx context.Context, name string) error {
 	namespaces := w.typed.CoreV1().Namespaces()
 	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -89,7 +90,7 @@ func (w *Writer) swap(ctx context.Context, name string, edit func(*coordinationv
 			_, err = w.leases().Update(ctx, lease, updating)
 			return err
 		}
-		if err := w.ensureNamespace(ctx, Namespace); err != nil {
+		if err := w.EnsureNamespace(ctx, Namespace); err != nil {
 			return err
 		}
 		_, err = w.leases().Create(ctx, lease, creating)

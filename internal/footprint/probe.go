@@ -1,6 +1,7 @@
 package footprint
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,6 +26,7 @@ const (
 	probeLabel = "rejoin/probe"
 	// probeGrace is how long a probe's pod takes to stop, in seconds.
 	probeGrace = 5
+	nobody     = 65534
 )
 
 // Probe is a workload that exists to be recovered: a ComputeDomain, and a
@@ -33,7 +36,13 @@ type Probe struct {
 	Holder  api.Holder
 	Clique  string
 	Members []kube.Node
-	Image   string
+
+	Image       string
+	PullSecrets []string
+	User        int64 // zero for the first that the namespace allows
+
+	// unsized leaves its requests and limits to the namespace's LimitRange.
+	unsized bool
 }
 
 // ProbeDomain names a holder's probe in a clique.
@@ -43,6 +52,14 @@ func ProbeDomain(namespace string, holder api.Holder, clique string) kube.Ref {
 
 // CreateProbe makes whatever part of the probe is missing.
 func (w *Writer) CreateProbe(ctx context.Context, p Probe) error {
+	if err := w.EnsureNamespace(ctx, p.Domain.Namespace); err != nil {
+		return err
+	}
+	return ignore(w.create(ctx, p, creating), apierrors.IsAlreadyExists)
+}
+
+// create returns AlreadyExists only if the DaemonSet does, which comes last.
+func (w *Writer) create(ctx context.Context, p Probe, options metav1.CreateOptions) error {
 	object := metav1.ObjectMeta{Namespace: p.Domain.Namespace, Name: p.Domain.Name}
 	mark(&object, probeKind, p.Clique)
 	if err := annotate(&object, holderKey, p.Holder); err != nil {
@@ -52,15 +69,15 @@ func (w *Writer) CreateProbe(ctx context.Context, p Probe) error {
 	if err != nil {
 		return err
 	}
-	if err := w.ensureNamespace(ctx, object.Namespace); err != nil {
-		return err
-	}
-	_, err = w.dynamic.Resource(cluster.DomainResource).Namespace(object.Namespace).Create(ctx, domain, creating)
+	_, err = w.dynamic.Resource(cluster.DomainResource).Namespace(object.Namespace).Create(ctx, domain, options)
 	if ignore(err, apierrors.IsAlreadyExists) != nil {
 		return err
 	}
-	_, err = w.typed.AppsV1().DaemonSets(object.Namespace).Create(ctx, p.daemonSet(object), creating)
-	return ignore(err, apierrors.IsAlreadyExists)
+	pod := p.pod()
+	_, err = w.typed.AppsV1().DaemonSets(object.Namespace).Create(ctx, &appsv1.DaemonSet{
+		ObjectMeta: object, Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: pod.Labels}, Template: pod},
+	}, options)
+	return err
 }
 
 func (p Probe) template() string { return p.Domain.Name + "-channel" }
@@ -83,18 +100,19 @@ func (p Probe) domain(object metav1.ObjectMeta) (*unstructured.Unstructured, err
 	return &unstructured.Unstructured{Object: content}, err
 }
 
-// daemonSet passes the restricted Pod Security level.
-func (p Probe) daemonSet(object metav1.ObjectMeta) *appsv1.DaemonSet {
+// pod passes the restricted Pod Security level.
+func (p Probe) pod() corev1.PodTemplateSpec {
 	var members corev1.NodeSelector
 	for _, n := range p.Members {
 		members.NodeSelectorTerms = append(members.NodeSelectorTerms, corev1.NodeSelectorTerm{
 			MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{n.Name}}},
 		})
 	}
-	labels := map[string]string{managedByLabel: kube.FieldManager, probeLabel: object.Name}
+	labels := map[string]string{managedByLabel: kube.FieldManager, probeLabel: p.Domain.Name}
 	pod := corev1.PodSpec{
 		Affinity:                      &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &members}},
 		Tolerations:                   p.tolerations(),
+		ImagePullSecrets:              seq.Map(p.PullSecrets, func(name string) corev1.LocalObjectReference { return corev1.LocalObjectReference{Name: name} }),
 		AutomountServiceAccountToken:  new(false),
 		TerminationGracePeriodSeconds: new(int64(probeGrace)),
 		ResourceClaims:                []corev1.PodResourceClaim{{Name: "channel", ResourceClaimTemplateName: new(p.template())}},
@@ -106,20 +124,27 @@ func (p Probe) daemonSet(object metav1.ObjectMeta) *appsv1.DaemonSet {
 			// Every driver image has bash and sleep on its PATH, but not at any one place.
 			Command:   []string{"bash", "-c", "trap 'exit 0' TERM; while :; do sleep 3600 & wait $!; done"},
 			Env:       []corev1.EnvVar{{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"}},
-			Resources: corev1.ResourceRequirements{Claims: []corev1.ResourceClaim{{Name: "channel"}}},
+			Resources: p.resources(),
 			SecurityContext: &corev1.SecurityContext{
 				RunAsNonRoot:             new(true),
-				RunAsUser:                new(int64(65534)),
+				RunAsUser:                new(cmp.Or(p.User, nobody)),
 				AllowPrivilegeEscalation: new(false),
 				Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 				SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
 		}},
 	}
-	return &appsv1.DaemonSet{ObjectMeta: object, Spec: appsv1.DaemonSetSpec{
-		Selector: &metav1.LabelSelector{MatchLabels: labels},
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
-	}}
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod}
+}
+
+// resources are stated because a quota on any of them refuses a pod that does not.
+func (p Probe) resources() corev1.ResourceRequirements {
+	r := corev1.ResourceRequirements{Claims: []corev1.ResourceClaim{{Name: "channel"}}}
+	if !p.unsized {
+		r.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("16Mi")}
+		r.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi")}
+	}
+	return r
 }
 
 // tolerations let the probe run on GPU nodes, and on members that were tainted before the run.

@@ -3,6 +3,8 @@ package footprint_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -59,7 +61,11 @@ func TestProbeHoldsAChannelOnItsMembersAndNoGPU(t *testing.T) {
 
 		assert.Equal(t, []corev1.PodResourceClaim{{Name: "channel", ResourceClaimTemplateName: &template}}, pod.ResourceClaims)
 		require.Len(t, pod.Containers, 1)
-		assert.Equal(t, corev1.ResourceRequirements{Claims: []corev1.ResourceClaim{{Name: "channel"}}}, pod.Containers[0].Resources)
+		resources := pod.Containers[0].Resources
+		assert.Equal(t, []corev1.ResourceClaim{{Name: "channel"}}, resources.Claims)
+		for _, stated := range []corev1.ResourceList{resources.Requests, resources.Limits} {
+			assert.Equal(t, []corev1.ResourceName{"cpu", "memory"}, slices.Sorted(maps.Keys(stated)))
+		}
 		assert.Contains(t, pod.Containers[0].Env, corev1.EnvVar{Name: "NVIDIA_VISIBLE_DEVICES", Value: "void"})
 		assert.Equal(t, new(false), pod.AutomountServiceAccountToken)
 	})

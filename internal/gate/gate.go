@@ -38,6 +38,9 @@ var guards = []struct {
 	{bmcIsReady, Lasting},
 	{membersAreAlive, Lasting},
 	{nodeIsUnchanged, Lasting},
+	{driverIsHealthy, Lasting},
+	{driverHasStarted, CliqueWaits},
+	{probeIsAdmitted, Lasting},
 	{domainIsWhole, Lasting},
 	{runIsWanted, Lasting},
 }
@@ -77,6 +80,7 @@ func (c *Case) Warnings() (all []api.Warning) {
 		all = append(all, api.Warning{Code: api.WarnIndirectEvidence, Message: "GPU feature discovery runs without its timestamp, " +
 			"so republication can only be inferred; for direct proof remove GFD_NO_TIMESTAMP or --no-timestamp"})
 	}
+	all = append(all, c.oldDriver()...)
 	all = append(all, c.Subject.LinkWarnings()...)
 	_, held := c.Remediators.Held(c.Pick(c.Subject.Members), c.Subject.Node)
 	if all = append(all, held...); !c.Exemption.Harness {

@@ -51,17 +51,26 @@ var hazards = map[string]hazard{
 	"unqualified host": {api.HostNotQualified, func(s *site) { s.Subject.HostDigest = "sha256:abc" }},
 	"unknown check":    {api.EvidenceUnavailable, func(s *site) { s.Subject.Test.Checks = []api.Stage{"from_the_future"} }},
 	"no driver":        {api.DriverNotFound, func(s *site) { s.Controllers = nil }},
-	"no peer":          {api.TooFewMembers, func(s *site) { s.Subject.Members = []string{target} }},
-	"peer down":        {api.NodeNotReady, func(s *site) { s.edit(peer, func(n *kube.Node) { n.Ready = false }) }},
-	"peer gone":        {api.NodeNotFound, func(s *site) { delete(s.Nodes, peer) }},
-	"no such domain":   {api.DomainNotFormed, func(s *site) { s.adopt(ref(kube.KindDomain, "train")) }},
-	"bare pod":         {api.WorkloadNotPinned, func(s *site) { s.run(target, "train", s.channel("train")); s.adopt(ref(kube.KindDomain, "train")) }},
-	"not listed":       {api.NotInInventory, func(s *site) { s.Listed = false }},
-	"outside NVLink":   {api.NotNVLink, func(s *site) { s.OutsideNVLink, s.OwnNode = true, target }},
-	"rebooted before":  {api.AlreadyRebooted, rebooting(target, us)},
-	"peer rebooting":   {api.CliqueLocked, rebooting(peer, others)},
-	"another's lock":   {api.CliqueLocked, func(s *site) { s.Lock = Lock{clique, others, now.Add(time.Minute)} }},
-	"missing right":    {api.Forbidden, func(s *site) { s.Forbidden = finding.One(api.Forbidden, "", "no watch") }},
+	"controller off":   {api.DriverUnhealthy, func(s *site) { s.Controllers[0].Stopped, s.Controllers[0].Down = true, true }},
+	"controller down":  {api.DriverUnhealthy, func(s *site) { s.Controllers[0].Down = true }},
+	"plugin broken":    {api.DriverUnhealthy, func(s *site) { s.plugin().Ready = false }},
+	"plugin starting": {api.DriverUnhealthy, func(s *site) {
+		s.plugin().Ready, s.Pods[target][0].Created, s.Subject.Timeouts.DomainForms = false, now, api.Duration(time.Minute)
+	}},
+	"no slice":           {api.DriverUnhealthy, func(s *site) { s.Channels = map[string]bool{target: false} }},
+	"peer's plugin gone": {api.DriverUnhealthy, func(s *site) { s.Channels = map[string]bool{peer: true} }},
+	"probe refused":      {api.ProbeRefused, func(s *site) { s.ProbeRefusal = finding.One(api.ProbeRefused, "", "quota") }},
+	"no peer":            {api.TooFewMembers, func(s *site) { s.Subject.Members = []string{target} }},
+	"peer down":          {api.NodeNotReady, func(s *site) { s.edit(peer, func(n *kube.Node) { n.Ready = false }) }},
+	"peer gone":          {api.NodeNotFound, func(s *site) { delete(s.Nodes, peer) }},
+	"no such domain":     {api.DomainNotFormed, func(s *site) { s.adopt(ref(kube.KindDomain, "train")) }},
+	"bare pod":           {api.WorkloadNotPinned, func(s *site) { s.run(target, "train", s.channel("train")); s.adopt(ref(kube.KindDomain, "train")) }},
+	"not listed":         {api.NotInInventory, func(s *site) { s.Listed = false }},
+	"outside NVLink":     {api.NotNVLink, func(s *site) { s.OutsideNVLink, s.OwnNode = true, target }},
+	"rebooted before":    {api.AlreadyRebooted, rebooting(target, us)},
+	"peer rebooting":     {api.CliqueLocked, rebooting(peer, others)},
+	"another's lock":     {api.CliqueLocked, func(s *site) { s.Lock = Lock{clique, others, now.Add(time.Minute)} }},
+	"missing right":      {api.Forbidden, func(s *site) { s.Forbidden = finding.One(api.Forbidden, "", "no watch") }},
 	"breaker unknown": {api.BreakerTripped, func(s *site) {
 		s.Remediators.Unread = map[maintenance.Product]string{maintenance.NVSentinel: "timeout"}
 	}},
@@ -152,7 +161,7 @@ func TestWindowKeepsOutAllButItsOwnWork(t *testing.T) {
 func TestCampaignWaitsOnlyForWhatMayPass(t *testing.T) {
 	waits := map[string]Kind{
 		"peer rebooting": CliqueWaits, "another's lock": CliqueWaits, "tenant on a peer": CliqueWaits, "another's window": CliqueWaits, "peer under repair": CliqueWaits,
-		"budget spent": NodeWaits,
+		"controller down": CliqueWaits, "plugin starting": CliqueWaits, "budget spent": NodeWaits,
 	}
 	for name, h := range hazards {
 		s := idleSite()

@@ -28,6 +28,8 @@ type Reading struct {
 	Reboots []Reboot // the clique's
 	// Forbidden names the rights that rejoin lacks, and BMC why it cannot reset the target.
 	Forbidden, BMC []api.Finding
+	// ProbeRefusal is the cluster's answer to a dry run of the probe.
+	ProbeRefusal []api.Finding
 
 	// Due is nil in a plan. It is set in the last look before the request.
 	Due *Due

@@ -20,11 +20,18 @@ type Lock struct {
 	Expires time.Time
 }
 
+// CheckCommand stands for the workflow in the holder of `rejoin check`, which has none.
+const CheckCommand = "rejoin check"
+
 // Expired reports whether the lock has lapsed, or never was.
 func (l Lock) Expired(now time.Time) bool { return now.After(l.Expires) }
 
 // Excludes is the finding of a run that the lock keeps out.
 func (l Lock) Excludes() api.Finding {
+	if l.Holder.Workflow == CheckCommand {
+		return finding.New(api.CliqueLocked, "wait for it; if it was killed, run `rejoin clean` after "+phrase.Time(l.Expires),
+			"`rejoin check --probe` holds the clique %s", l.Clique)
+	}
 	return finding.New(api.CliqueLocked, fmt.Sprintf("wait for it, or end it with `rejoin cancel %s`; if it is dead, run `rejoin clean`", l.Holder.Workflow),
 		"the run %s holds the clique %s, until %s at the latest", l.Holder.Workflow, l.Clique, phrase.Time(l.Expires))
 }

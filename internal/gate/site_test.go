@@ -44,7 +44,7 @@ func idleSite() *site {
 			ServesDomains: true,
 			Nodes:         map[string]kube.Node{target: healthyNode(target), peer: healthyNode(peer)},
 			Pods: map[string][]kube.Pod{target: {
-				pod("plugin", kube.Container{Name: "compute-domains", Image: "driver:1"}),
+				pod("plugin", kube.Container{Name: "compute-domains", Image: "driver:1", Ready: true}),
 				pod("discovery", kube.Container{Name: "gfd", Argv: []string{"/usr/bin/gpu-feature-discovery"}}),
 			}},
 			Claims: map[kube.Ref]kube.Claim{}, Domains: map[string]kube.Domain{},

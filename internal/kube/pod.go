@@ -23,6 +23,7 @@ type Pod struct {
 	Containers, InitContainers []Container
 	Claims                     []PodClaim
 	Placement                  Placement
+	PullSecrets                []string
 
 	// Resources names what it requests besides CPU, memory and storage, and the
 	// annotations by which some schedulers hand out parts of a GPU.

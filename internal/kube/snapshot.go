@@ -135,6 +135,8 @@ type Controller struct {
 	Rolling  bool
 	// Stopped is true of one that is scaled to zero.
 	Stopped bool
+	// Down is true of a Deployment that is known to have no Ready pod.
+	Down bool
 	// GivesUp is true for a Job that fails rather than replace a lost pod.
 	GivesUp bool
 }

@@ -19,6 +19,9 @@ type Survey struct {
 	Domains       map[string]Domain // by UID
 	Controllers   []Controller      // those that serve all nodes, and the owners of an adopted workload
 	Budgets       []Budget
+	// Channels says whether a node publishes an IMEX channel. It has only
+	// nodes whose ResourceSlices and pods were read.
+	Channels map[string]bool
 }
 
 // Budget is a PodDisruptionBudget that allows no disruption now.

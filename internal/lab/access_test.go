@@ -112,7 +112,7 @@ func ownLab(t *testing.T, opts lab.Options) *lab.Lab {
 func TestRackOutlivesTheAPIServer(t *testing.T) {
 	l := ownLab(t, lab.Options{NoCliqueCRD: true, NoNodeFeatureCRD: true})
 	ctx, rack := newRackIn(t, l, lab.RackSpec{
-		Trays: 2, Driver: lab.Driver{Generation: lab.V25_8, FeatureFile: true}, Tenant: &lab.Tenant{}, Timing: lab.Timing{Quick: true},
+		Trays: 2, Driver: lab.Driver{Generation: lab.V25_8, KeepsCDI: true, FeatureFile: true}, Tenant: &lab.Tenant{}, Timing: lab.Timing{Quick: true},
 	})
 	_, err := l.As("test").Dynamic.Resource(lab.Cliques).List(ctx, metav1.ListOptions{})
 	assert.True(t, apierrors.IsNotFound(err), "got %v", err)

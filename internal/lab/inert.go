@@ -79,8 +79,15 @@ func (h *host) leaveInert(ctx context.Context, sets []appsv1.DaemonSet) error {
 	node := newNode(h.Name, trayLabels(h.rack.Name, h.install))
 	maps.Copy(node.Labels, h.discover(h.timestamp()))
 	node.Status = h.nodeStatus(node.Status, kubeletReady)
-	if _, err := core.Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
+	node, err := core.Nodes().Create(ctx, node, metav1.CreateOptions{})
+	if err != nil || len(sets) == 0 {
 		return err
+	}
+	h.nodeUID = node.UID
+	for _, slice := range h.slices() {
+		if _, err := h.lab.As(byPlugin).ResourceV1().ResourceSlices().Create(ctx, slice, metav1.CreateOptions{}); err != nil {
+			return err
+		}
 	}
 	for _, set := range sets {
 		pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}

@@ -55,9 +55,12 @@ func (h *host) labelNode(ctx context.Context, manager, key string, value *string
 	return h.patchNode(ctx, h.lab.As(manager), labelPatch(key, value))
 }
 
-func (h *host) deleteSlices(ctx context.Context, manager string) error {
-	return h.lab.As(manager).ResourceV1().ResourceSlices().DeleteCollection(ctx, metav1.DeleteOptions{},
-		metav1.ListOptions{FieldSelector: resourcev1.ResourceSliceSelectorNodeName + "=" + h.Name})
+// LoseSlices deletes the tray's ResourceSlices, as a kubelet that restarts does. Its plugin does not notice.
+func (t *Tray) LoseSlices(ctx context.Context) error { return t.deleteSlices(ctx, byKubelet) }
+
+func (t *Tray) deleteSlices(ctx context.Context, manager string) error {
+	return t.lab.As(manager).ResourceV1().ResourceSlices().DeleteCollection(ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{FieldSelector: resourcev1.ResourceSliceSelectorNodeName + "=" + t.Name})
 }
 
 func (h *host) slices() []*resourcev1.ResourceSlice {

@@ -138,7 +138,16 @@ func (h *host) faultOf(run *podRun) ContainerFault {
 	if h.fault.SurvivorsOnly && !run.survivor {
 		return Runs
 	}
-	return [...]ContainerFault{h.fault.Toolkit, h.fault.Plugin, h.fault.Discovery, h.fault.Daemon, h.fault.Workload, Runs}[run.role]
+	fault := [...]ContainerFault{h.fault.Toolkit, h.fault.Plugin, h.fault.Discovery, h.fault.Daemon, h.fault.Workload, Runs}[run.role]
+	if fault == Runs && h.lostCDI(run) {
+		return CreateError
+	}
+	return fault
+}
+
+// lostCDI is true of a claim that an old plugin takes for prepared, though its files went with the last boot.
+func (h *host) lostCDI(run *podRun) bool {
+	return run.survivor && len(run.pod.Spec.ResourceClaims) > 0 && h.install != nil && h.install.before(V0_4) && !h.install.KeepsCDI
 }
 
 // runProgram does what the program in a running container would.

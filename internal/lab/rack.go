@@ -59,7 +59,14 @@ func (l *Lab) AddRack(ctx context.Context, spec RackSpec) (*Rack, error) {
 	if err := l.deploy(ctx, in); err != nil {
 		return nil, fmt.Errorf("install the driver: %w", err)
 	}
-	return r, r.build(ctx)
+	if err := r.build(ctx); err != nil {
+		return r, err
+	}
+	name, _ := in.component("controller")
+	return r, until(ctx, "the driver's controller", func() bool {
+		controller, err := l.As(byLab).AppsV1().Deployments(in.Namespace).Get(ctx, name, metav1.GetOptions{})
+		return err == nil && controller.Status.ReadyReplicas > 0
+	})
 }
 
 // AddNeighbour adds a rack, and so a clique, that shares this rack's driver,

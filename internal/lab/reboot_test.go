@@ -135,9 +135,9 @@ func TestTheLabTellsTheRealLies(t *testing.T) {
 func TestEveryDriverAndOwnerRecovers(t *testing.T) {
 	t.Parallel()
 	for name, spec := range map[string]lab.RackSpec{
-		"25.3 Deployment":   {Driver: lab.Driver{Generation: lab.V25_3}, Tenant: &lab.Tenant{Owner: lab.Deployment}},
-		"25.8 StatefulSet":  {Driver: lab.Driver{Generation: lab.V25_8}, Tenant: &lab.Tenant{Owner: lab.StatefulSet}},
-		"25.12 Job":         {Driver: lab.Driver{Generation: lab.V25_12}, Tenant: &lab.Tenant{Owner: lab.Job, GPUs: true}},
+		"25.3 Deployment":   {Driver: lab.Driver{Generation: lab.V25_3, KeepsCDI: true}, Tenant: &lab.Tenant{Owner: lab.Deployment}},
+		"25.8 StatefulSet":  {Driver: lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, Tenant: &lab.Tenant{Owner: lab.StatefulSet}},
+		"25.12 Job":         {Driver: lab.Driver{Generation: lab.V25_12, KeepsCDI: true}, Tenant: &lab.Tenant{Owner: lab.Job, GPUs: true}},
 		"0.4 custom owner":  {Driver: lab.Driver{Generation: lab.V0_4, NoCliques: true}, Tenant: &lab.Tenant{Owner: lab.TrainingJob}},
 		"0.5 bare pods":     {Driver: lab.Driver{Publisher: lab.BothPublishers}, Tenant: &lab.Tenant{Owner: lab.BarePods}, PlainNodes: 1},
 		"0.5 with same IPs": {Fault: lab.Fault{SameIPs: true}, Tenant: &lab.Tenant{AnySize: true, Unpinned: true}},

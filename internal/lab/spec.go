@@ -59,6 +59,9 @@ type Driver struct {
 	PeerNames  PeerNames
 	// MixesVersions lets IMEX connect across versions of the GPU driver.
 	MixesVersions bool
+	// KeepsCDI puts /var/run/cdi on a disk. Without it, a driver before 0.4
+	// cannot start a claim's container again after a reboot.
+	KeepsCDI bool
 
 	Publisher   Publisher
 	FeatureFile bool // feature discovery writes a host file, not a NodeFeature

@@ -12,23 +12,47 @@ import (
 	"github.com/rejoin/rejoin/internal/step"
 )
 
-// Inventory plans a run on each node of the inventory, from one reading of the
-// cluster. If that cannot be had, every plan says so.
-func Inventory(ctx context.Context, s *site.Site, windows []string) []api.Plan {
-	v, unread := lookAtAll(ctx, s, "", api.Holder{})
+// Check plans a run on the node that an intent names. If it names none, it
+// plans one on each node of some racks or else of the inventory, from one
+// reading of the cluster. If the site cannot be read, every plan says so; the
+// only error is that there is no such rack.
+func Check(ctx context.Context, s *site.Site, intent step.Intent, racks []string) (_ []step.NodePlan, err error) {
+	unplanned := func(node string, err error) step.NodePlan {
+		return step.NodePlan{Plan: finding.JudgedPlan(api.Plan{Node: node}, s.Explain(err))}
+	}
+	if node := intent.Request.Node; node != "" {
+		plan, err := Node(ctx, s, intent)
+		if err != nil {
+			plan = unplanned(node, err)
+		}
+		return []step.NodePlan{plan}, nil
+	}
+	v, unread := lookAtAll(ctx, s, "", intent.Holder)
 	names := []string{""}
 	if v.inventory != nil {
 		names = listedNames(v.inventory, v.Nodes)
 	}
-	plans := make([]api.Plan, len(names))
+	if len(racks) > 0 && unread == nil { // which nodes a rack has depends on their cliques
+		if names, err = floorOf(v.inventory, v.Nodes, nil).inRacks(racks); err != nil {
+			return nil, err
+		}
+	}
+	plans := make([]step.NodePlan, len(names))
 	eachAtOnce(names, func(i int, name string) {
-		if unread != nil {
-			plans[i] = finding.JudgedPlan(api.Plan{Node: name}, s.Explain(unread))
+		own := intent
+		if own.Request.Node = name; unread != nil {
+			plans[i] = unplanned(name, unread)
 		} else {
-			plans[i] = v.planNode(step.Intent{Request: api.NodeRequest{Node: name, Windows: windows}}).Plan
+			plans[i] = v.planNode(own)
 		}
 	})
-	return plans
+	return plans, nil
+}
+
+// Inventory is the plans of a [Check] of the whole inventory.
+func Inventory(ctx context.Context, s *site.Site) []api.Plan {
+	plans, _ := Check(ctx, s, step.Intent{}, nil) // it names no rack
+	return seq.Map(plans, func(p step.NodePlan) api.Plan { return p.Plan })
 }
 
 // WarnOfWindows gives a check the warnings that concern the whole cluster:

@@ -87,6 +87,7 @@ func (t trays) plan(request api.FleetRequest, racks []api.RackResult, bystanders
 		LastTested: func(node string) time.Time { return t.standing(node).By.RebootedAt.Time },
 		Objections: func(tray *api.Tray) []api.Finding {
 			d := t.draftOf(tray.Node)
+			t.tryProbe(&d, t.members(d.Subject.Clique))
 			drafts[tray.Node], tray.SharedUUID = &d, d.SharedUUID
 			return t.lasting(d)
 		},

@@ -61,6 +61,7 @@ func (v view) planNode(intent step.Intent) step.NodePlan {
 	kinds := gate.Lasting // a tray's rack sees to the others, and its last look follows at once
 	if intent.Request.Loan == nil {
 		kinds = gate.All
+		v.tryProbe(&d, d.Subject.Members)
 		v.askBMC(&d)
 	}
 	return step.NodePlan{Plan: finding.JudgedPlan(d.plan, d.Objections(kinds)), Spec: d.Spec, BootID: v.Nodes[d.Subject.Node].BootID}

@@ -17,6 +17,7 @@ import (
 	"github.com/rejoin/rejoin/internal/campaign"
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/finding"
+	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/judge"
@@ -46,6 +47,7 @@ func twoRacks(t *testing.T) *fixture {
 	f := &fixture{view: view{
 		config: config.Defaults(), inventory: listed, locks: map[string]gate.Lock{}, reboots: map[string][]gate.Reboot{},
 		mayNotMark: func() []api.Finding { return nil },
+		admit:      func(p footprint.Probe) footprint.Admission { return footprint.Admission{Probe: p} },
 		Reading: gate.Reading{At: now, Survey: kube.Survey{
 			ServesDomains: true, Nodes: map[string]kube.Node{}, Cliques: map[string][]string{}, Pods: map[string][]kube.Pod{},
 			Controllers: []kube.Controller{{Meta: kube.Meta{Ref: kube.Ref{Kind: kube.KindDeployment}}, Containers: []kube.Container{{Name: "compute-domain"}}}},
@@ -69,7 +71,7 @@ func (f *fixture) add(name string) {
 	clique := strings.ToUpper(name[:1])
 	f.Nodes[name] = kube.Node{Name: name, BootID: "old", Ready: true, Labels: map[string]string{kube.CliqueLabel: clique, kube.StampLabel: "1"}}
 	f.Cliques[clique] = append(f.Cliques[clique], name)
-	f.Pods[name] = []kube.Pod{{Containers: []kube.Container{{Name: "compute-domains", Image: "driver:1"}, {Argv: []string{"gpu-feature-discovery"}}}}}
+	f.Pods[name] = []kube.Pod{{Containers: []kube.Container{{Name: "compute-domains", Image: "driver:1", Ready: true}, {Argv: []string{"gpu-feature-discovery"}}}}}
 }
 
 func (f *fixture) edit(name string, edit func(*kube.Node)) {

@@ -34,7 +34,8 @@ func (t trays) members(clique string) []string {
 			repair, _ := t.Remediators.RepairOf(name)
 			entry, _ := t.inventory.Lookup(name)
 			install, _ := judge.ReadInstall(t.Survey, t.Nodes[name])
-			return !t.spared[name] && !entry.OutsideNVLink && t.Nodes[name].Usable() && install.Image != "" && !repair.HandsOver
+			fault, faulty := t.PluginFault(name, t.timeouts)
+			return !t.spared[name] && !entry.OutsideNVLink && t.Nodes[name].Usable() && install.Image != "" && !repair.HandsOver && (!faulty || fault.Starting)
 		}))
 	}
 	return t.byClique[clique]
@@ -69,7 +70,7 @@ func (t trays) draftOf(name string) draft {
 // obstacles lists what a whole clique has to wait for.
 func (t trays) obstacles(clique string) []api.Finding {
 	return t.caseOf(gate.Spec{
-		Holder: t.holder, Windows: t.windows, Subject: judge.Subject{Clique: clique, Members: t.members(clique)},
+		Holder: t.holder, Windows: t.windows, Subject: judge.Subject{Clique: clique, Members: t.members(clique), Timeouts: t.timeouts},
 		Exemption: gate.Exemption{Domain: footprint.ProbeDomain(t.config.Namespace, t.holder, clique), Probe: true},
 	}).Objections(gate.CliqueWaits)
 }

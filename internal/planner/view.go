@@ -21,6 +21,7 @@ import (
 	"github.com/rejoin/rejoin/internal/config"
 	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/inventory"
 	"github.com/rejoin/rejoin/internal/kube"
@@ -48,6 +49,7 @@ type view struct {
 	mayNotMark func() []api.Finding
 	mayExec    func(namespace string) bool
 	identify   func(bmc.Machine) (api.BMC, []api.Finding)
+	admit      func(footprint.Probe) footprint.Admission
 }
 
 // A scope is what a view has to take in.
@@ -89,6 +91,7 @@ func read(ctx context.Context, s *site.Site, in scope) (v view, err error) {
 		ask, _ := granted.LoadOrStore(namespace, sync.OnceValue(func() bool { return s.Cluster.MayExec(ctx, namespace) }))
 		return ask.(func() bool)()
 	}
+	v.admit = admissions(ctx, s)
 	v.identify = func(m bmc.Machine) (api.BMC, []api.Finding) {
 		_, proof, refusal := s.Identify(ctx, m)
 		return proof, refusal

@@ -84,6 +84,9 @@ resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 2Gi}
 
+# The worker's user and group. Default: the first that its namespace allows, or else 65532.
+runAsUser: null
+
 # Never on a node that a run may reboot.
 affinity:
   nodeAffinity:

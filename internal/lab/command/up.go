@@ -38,6 +38,7 @@ type up struct {
 	timing      lab.Timing
 	driver      string
 	operator    bool
+	keepsCDI    bool
 	resourceAPI string
 	inert       lab.InertNodes
 
@@ -76,6 +77,7 @@ func upCommand() *cobra.Command {
 	flags.DurationVar(&u.timing.Recovery, "recovery", 0, "time from the kubelet's return to the workload's (default 3s)")
 	flags.BoolVar(&u.timing.Quick, "quick", false, "trays come back without waiting for the control plane to miss them")
 	flags.StringVar(&u.driver, "driver", "", "driver generation: 25.3, 25.8, 25.12, 0.4 or 0.5 (default 0.5)")
+	flags.BoolVar(&u.keepsCDI, "keeps-cdi", false, "CDI files outlive a reboot, without which a driver before 0.4 does not recover")
 	flags.BoolVar(&u.operator, "operator", false, "lay the driver out as GPU Operator does, not as Helm does")
 	flags.StringVar(&u.resourceAPI, "resource-api", "", "serve only this version of resource.k8s.io: v1, v1beta2 or v1beta1")
 	flags.DurationVar(&u.lab.Grace, "grace", 0, "silence after which a node is Unknown (default 10s; longer in large labs)")
@@ -112,6 +114,7 @@ func (u *up) plan() (scenario.Scenario, error) {
 	rack.Namespace, rack.Trays = "rejoin", cmp.Or(u.trays, rack.Trays, fullRack)
 	rack.Driver.Generation = cmp.Or(lab.Generation(u.driver), rack.Driver.Generation)
 	rack.Driver.Operator = rack.Driver.Operator || u.operator
+	rack.Driver.KeepsCDI = rack.Driver.KeepsCDI || u.keepsCDI
 	rack.Timing = lab.Timing{
 		Down: cmp.Or(u.timing.Down, rack.Timing.Down), Recovery: cmp.Or(u.timing.Recovery, rack.Timing.Recovery),
 		Quick: u.timing.Quick || rack.Timing.Quick,

@@ -19,12 +19,12 @@ func pair(driver lab.Driver, fault lab.Fault) lab.RackSpec {
 var field = []Scenario{{
 	Name: "cdi-lost", Summary: "the plugin trusts its checkpoint, so the daemon's container cannot be created",
 	Source: driverRepo + "issues/951",
-	Rack:   pair(lab.Driver{Generation: lab.V25_12}, lab.Fault{Daemon: lab.CreateError, SurvivorsOnly: true}),
-	Want:   noDaemon.mentioning("CreateContainerError"),
+	Rack:   pair(lab.Driver{Generation: lab.V25_12}, lab.Fault{}),
+	Want:   noDaemon.mentioning("CreateContainerError").warning("old_driver"),
 }, {
-	Name: "cdi-lost-pod-deleted", Summary: "the same, until somebody deletes the stuck daemon",
+	Name: "cdi-lost-pod-deleted", Summary: "the daemon alone sticks in that way, until somebody deletes it",
 	Source:     "https://github.com/kubernetes/kubernetes/issues/141433",
-	Rack:       pair(lab.Driver{Generation: lab.V25_12}, lab.Fault{Daemon: lab.CreateError, SurvivorsOnly: true}),
+	Rack:       pair(lab.Driver{Generation: lab.V25_12, KeepsCDI: true}, lab.Fault{Daemon: lab.CreateError, SurvivorsOnly: true}),
 	AfterReset: deleteWhenStuck(lab.DaemonPod),
 	Want:       intervened.mentioning("deleted, by unknown"),
 }, {
@@ -45,18 +45,23 @@ var field = []Scenario{{
 }, {
 	Name: "fabric-unattached", Summary: "feature discovery finds no fabric: a new timestamp, no clique label",
 	Source: driverRepo + "issues/626",
-	Rack:   pair(lab.Driver{Generation: lab.V25_8}, lab.Fault{NoCliqueLabel: true}),
+	Rack:   pair(lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, lab.Fault{NoCliqueLabel: true}),
 	Want:   noLabel,
 }, {
 	Name: "daemon-without-clique", Summary: "the daemon finds no fabric, and is Ready in no clique",
 	Source: driverRepo + "issues/626",
-	Rack:   pair(lab.Driver{Generation: lab.V25_8}, lab.Fault{NoDaemonClique: true, Graceful: true}),
+	Rack:   pair(lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, lab.Fault{NoDaemonClique: true, Graceful: true}),
 	Want:   noDomain.mentioning("in no clique"),
 }, {
 	Name: "slice-lost", Summary: "only the kubelet restarts, and the node's slice is gone",
 	Source: driverRepo + "issues/330",
 	Rack:   pair(lab.Driver{}, lab.Fault{OnReset: lab.RestartsKubelet}),
 	Want:   notConfirmed,
+}, {
+	Name: "slice-lost-before", Summary: "a peer's slice is gone before the run",
+	Source: driverRepo + "issues/330",
+	Rack:   pair(lab.Driver{}, lab.Fault{}), Before: []Action{func(ctx context.Context, r *lab.Rack) error { return lastPeer(r).LoseSlices(ctx) }},
+	Want: blocked("driver_unhealthy").mentioning("-02 has no ResourceSlice"),
 }, {
 	Name: "host-imex-running", Summary: "a host IMEX service keeps the driver's daemon from becoming ready",
 	Source: driverRepo + "issues/524",
@@ -65,13 +70,13 @@ var field = []Scenario{{
 }, {
 	Name: "oldest-driver-imex-fails", Summary: "driver 25.3: the daemon is never Ready, and the domain does not show it",
 	Source: driverRepo + "issues/289",
-	Rack:   pair(lab.Driver{Generation: lab.V25_3}, lab.Fault{Daemon: lab.Unready}),
+	Rack:   pair(lab.Driver{Generation: lab.V25_3, KeepsCDI: true}, lab.Fault{Daemon: lab.Unready}),
 	Want:   noDaemon,
 }, {
-	Name: "oldest-driver", Summary: "driver 25.3 recovers, with entries that have no status",
+	Name: "oldest-driver", Summary: "driver 25.3 recovers where its CDI files are on a disk, with entries that have no status",
 	Source: driverRepo + "issues/289",
-	Rack:   pair(lab.Driver{Generation: lab.V25_3}, lab.Fault{}),
-	Want:   pass,
+	Rack:   pair(lab.Driver{Generation: lab.V25_3, KeepsCDI: true}, lab.Fault{}),
+	Want:   pass.warning("old_driver"),
 }, {
 	Name: "duplicate-entry", Summary: "the node moves to another clique, and the domain's status freezes",
 	Source: driverRepo + "pull/1453",

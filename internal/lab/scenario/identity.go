@@ -60,7 +60,7 @@ var identity = []Scenario{{
 	Want:   noDomain.mentioning("index"),
 }, {
 	Name: "index-outside", Summary: "driver 25.8: the target's entry returns with the index -1",
-	Rack: trap(lab.Driver{Generation: lab.V25_8}, lab.Fault{Entry: lab.EntryOutside}),
+	Rack: trap(lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, lab.Fault{Entry: lab.EntryOutside}),
 	Want: noDomain,
 }}
 

@@ -26,7 +26,7 @@ func already(fault lab.IMEXFault) []Action { return []Action{inject(lab.Fault{IM
 // links holds what can be behind daemons that are all Ready.
 var links = []Scenario{{
 	Name: "links-short-names", Summary: "driver 25.8.0 names its peers without padding",
-	Rack: imex(lab.Driver{Generation: lab.V25_8, PeerNames: lab.ShortNames}, lab.IMEXFault{}), Settings: required,
+	Rack: imex(lab.Driver{Generation: lab.V25_8, KeepsCDI: true, PeerNames: lab.ShortNames}, lab.IMEXFault{}), Settings: required,
 	Want: pass,
 }, {
 	Name: "links-hashed-names", Summary: "the peers' names have a hash of the domain",
@@ -39,7 +39,7 @@ var links = []Scenario{{
 	Want: pass,
 }, {
 	Name: "links-old-path", Summary: "driver 25.3 lists addresses, and has its configuration elsewhere",
-	Rack: imex(lab.Driver{Generation: lab.V25_3}, lab.IMEXFault{}), Settings: required,
+	Rack: imex(lab.Driver{Generation: lab.V25_3, KeepsCDI: true}, lab.IMEXFault{}), Settings: required,
 	Want: pass,
 }, {
 	Name: "links-late", Summary: "the daemon is Ready long before it connects",
@@ -109,7 +109,7 @@ var links = []Scenario{{
 }, {
 	Name: "links-unreadable", Summary: "driver 25.3.1: nvidia-imex-ctl cannot ask even its own daemon",
 	Source: driverRepo + "issues/538",
-	Rack:   imex(lab.Driver{Generation: lab.V25_3}, lab.IMEXFault{}), Before: already(lab.IMEXFault{Control: lab.SeesNobody}),
+	Rack:   imex(lab.Driver{Generation: lab.V25_3, KeepsCDI: true}, lab.IMEXFault{}), Before: already(lab.IMEXFault{Control: lab.SeesNobody}),
 	Want: pass.warning("links_unproven"),
 }, {
 	Name: "links-unreadable-required", Summary: "the links cannot be read before the reboot, and the site requires them",

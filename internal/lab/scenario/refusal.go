@@ -110,6 +110,10 @@ var refusal = []Scenario{{
 	Rack: lab.RackSpec{Driver: lab.Driver{Defect: lab.NoDaemons}},
 	Want: blocked("domain_not_formed"),
 }, {
+	Name: "controller-stopped", Summary: "the driver's controller is scaled to 0",
+	Rack: trap(lab.Driver{}, lab.Fault{}), Before: []Action{scaleController(0)},
+	Want: blocked("driver_unhealthy").mentioning("scaled to 0"),
+}, {
 	Name: "unknown-mode", Summary: "the driver declares a mode that rejoin does not know",
 	Rack: lab.RackSpec{Driver: lab.Driver{Mode: "fabricManaged"}},
 	Want: blocked("ownership_unknown"),

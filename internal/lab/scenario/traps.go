@@ -59,11 +59,11 @@ var traps = []Scenario{{
 	Want: noDomain.mentioning("stale entry"),
 }, {
 	Name: "entry-other-clique", Summary: "driver 25.8: the node's entry moves to another clique, and the domain stays Ready",
-	Rack: trap(lab.Driver{Generation: lab.V25_8}, lab.Fault{Clique: "2"}),
+	Rack: trap(lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, lab.Fault{Clique: "2"}),
 	Want: fail("clique_changed", label, domain),
 }, {
 	Name: "entry-not-ready", Summary: "driver 25.8: the target's entry is NotReady, and the domain stays Ready",
-	Rack: trap(lab.Driver{Generation: lab.V25_8}, lab.Fault{Entry: lab.EntryNotReady}),
+	Rack: trap(lab.Driver{Generation: lab.V25_8, KeepsCDI: true}, lab.Fault{Entry: lab.EntryNotReady}),
 	Want: noDomain.mentioning("NotReady"),
 }, {
 	Name: "status-frozen", Summary: "the domain's status freezes as Ready, while its clique object says NotReady",

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -116,7 +117,18 @@ func OfCheck(c api.Check) Head {
 	if len(c.Nodes) == 1 {
 		h.Facts = planFacts(c.Nodes[0])
 	}
+	h.Facts = append(h.Facts, known(Fact{"probe", formed(c.Nodes)})...)
 	return h
+}
+
+// formed tells of the domains of `rejoin check --probe`.
+func formed(plans []api.Plan) string {
+	plans, longest := seq.Filter(plans, func(p api.Plan) bool { return p.FormedSeconds > 0 }), 0.0
+	for _, p := range plans {
+		longest = max(longest, p.FormedSeconds)
+	}
+	cliques := seq.Distinct(plans, func(p api.Plan) string { return p.Clique })
+	return when(len(cliques) > 0, fmt.Sprintf("formed a ready domain in %s within %.0fs", Plural(len(cliques), "clique"), math.Ceil(longest)))
 }
 
 // OfWindow is the head of a maintenance window, planned, open or closed.

@@ -39,6 +39,9 @@ rules:
 rules:
   - {apiGroups: [""], resources: [namespaces], resourceNames: [{{ .Values.probe.namespace | quote }}], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  # To ask whether the probe would be admitted. The pod is only ever a dry run.
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+  - {apiGroups: [""], resources: [resourcequotas], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets], verbs: [create, delete]}
   - {apiGroups: [resource.nvidia.com], resources: [computedomains], verbs: [get, create, delete]}
 {{- if .Values.windows.enabled }}

@@ -34,13 +34,7 @@ spec:
       # A Service named rejoin or temporal would set variables that the worker reads.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- include "rejoin.podSecurity" . | nindent 8 }}
       affinity: {{ toJson .Values.affinity }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
