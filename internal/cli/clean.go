@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,14 +14,24 @@ import (
 )
 
 func (a *app) cleanCommand() *cobra.Command {
-	return &cobra.Command{
+	var abandoned []string
+	cmd := &cobra.Command{
 		Use:   "clean",
 		Short: "Remove what dead runs have left in the cluster",
 		Long: `Remove the probes, locks and window marks of runs that have expired, or that this
-Temporal shows to be closed. It leaves whatever a live run holds, and the reboot records.`,
+Temporal shows to be closed. It leaves the reboot records, and lists whatever else
+stays: why, and how to remove it.
+
+A run that this Temporal does not know may be alive on another, so what it holds
+stays until it expires. If it is dead, as when its database was lost, name it
+with --abandon.`,
+		Example: `  rejoin clean --dry-run
+  rejoin clean --abandon RUN_ID`,
 		Args: takes(),
-		RunE: a.configured(func(ctx context.Context, _ []string) error { return a.clean(ctx) }),
+		RunE: a.configured(func(ctx context.Context, _ []string) error { return a.clean(ctx, abandoned) }),
 	}
+	cmd.Flags().StringArrayVar(&abandoned, "abandon", nil, "also remove what the run of this `ID` holds, which this Temporal does not know; can be repeated")
+	return cmd
 }
 
 // A swept is one leftover, and what became of it.
@@ -31,7 +42,7 @@ type swept struct {
 	Error   string `json:"error,omitempty"`
 }
 
-func (a *app) clean(ctx context.Context) error {
+func (a *app) clean(ctx context.Context, abandoned []string) error {
 	if err := a.openSite(); err != nil {
 		return err
 	}
@@ -39,16 +50,16 @@ func (a *app) clean(ctx context.Context) error {
 		return err
 	}
 	a.joinSite(ctx)
-	leftovers, err := a.site.Leftovers(ctx)
+	leftovers, stays, err := a.sortOut(ctx, abandoned)
 	if err != nil {
-		return trouble{a.site.Explain(err)[0]}
+		return err
 	}
 	all, success := []swept{}, true
 	for _, leftover := range leftovers {
 		s := a.sweep(ctx, leftover)
 		all, success = append(all, s), success && s.Error == ""
 	}
-	if err := a.printSwept(all, success); err != nil || success {
+	if err := a.printSwept(all, stays, success); err != nil || success {
 		return err
 	}
 	return a.exit(api.Error, "")
@@ -69,16 +80,17 @@ func (a *app) sweep(ctx context.Context, leftover footprint.Leftover) swept {
 	return s
 }
 
-func (a *app) printSwept(all []swept, success bool) error {
+func (a *app) printSwept(all []swept, stays []kept, success bool) error {
 	a.printed = true
 	if a.printer.Format != render.Text {
 		return a.printJSON(struct {
 			Success   bool    `json:"success"`
 			Platform  string  `json:"platform"`
 			Leftovers []swept `json:"leftovers"`
-		}{success, "kubernetes", all})
+			Kept      []kept  `json:"kept"`
+		}{success, "kubernetes", all, stays})
 	}
-	if len(all) == 0 {
+	if len(all) == 0 && !slices.ContainsFunc(stays, func(k kept) bool { return !k.Running }) {
 		fmt.Fprintln(a.stdout, "nothing to remove")
 	}
 	for _, s := range all {
@@ -90,5 +102,6 @@ func (a *app) printSwept(all []swept, success bool) error {
 		}
 		fmt.Fprintln(a.stdout, render.Clean(line))
 	}
+	a.printKept(stays)
 	return nil
 }

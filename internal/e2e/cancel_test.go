@@ -90,7 +90,10 @@ func TestCleanAfterTerminate(t *testing.T) {
 	b := newBenchIn(t, privateLab(t), briskRack) // `clean` sweeps a whole cluster
 	p, release := b.startUntil(recovering, nil)
 	run := b.execution(p)
-	assert.Equal(t, "nothing to remove\n", b.run("clean").stdout)
+	spared := b.run("clean")
+	assert.Equal(t, "nothing to remove\n", spared.stdout)
+	assert.Contains(t, spared.stderr, "rejoin cancel "+run.id)
+	assert.Equal(t, 2, b.run("clean", "--abandon", run.id).code, "an open run is cancelled, not abandoned")
 
 	require.NoError(t, run.TerminateWorkflow(b.ctx, run.id, "", "test"))
 	terminated := p.wait()
@@ -98,7 +101,9 @@ func TestCleanAfterTerminate(t *testing.T) {
 	assert.Contains(t, terminated.stdout, "rejoin clean")
 	release()
 
-	assert.Equal(t, "nothing to remove\n", b.elsewhere().run("clean").stdout, "another Temporal cannot know that the run is dead")
+	stranger := b.elsewhere() // whose Temporal cannot know that the run is dead
+	assert.Regexp(t, `^kept the probe .*\nkept the lock .*\n  why: .*does not know the run.*\n  hint: .*rejoin clean --abandon `+run.id+`\n$`, stranger.run("clean").stdout)
+	assert.Regexp(t, `^would remove the probe .*\nwould remove the lock .*\n$`, stranger.run("clean", "--abandon", run.id, "--dry-run").stdout)
 	assert.Contains(t, b.run("clean", "--dry-run").stdout, "would remove the lock")
 	require.NotEmpty(t, b.leftovers())
 

@@ -14,13 +14,16 @@ import (
 	"github.com/rejoin/rejoin/internal/cluster"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // Leftover is something that a dead run left in the cluster.
 type Leftover struct {
 	What   string
 	Holder api.Holder
-	Remove func(context.Context) error
+	// Expires is when it counts as a dead run's, whatever becomes of the run.
+	Expires time.Time
+	Remove  func(context.Context) error
 }
 
 // Leftovers lists the probes, windows and locks of runs that are dead or whose lock has
@@ -46,7 +49,8 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 	}
 	for _, p := range probes {
 		if !slices.ContainsFunc(live, func(l gate.Lock) bool { return l.Holder == p.Holder }) {
-			all = append(all, Leftover{"the probe " + p.Domain.Path(), p.Holder, func(ctx context.Context) error { return w.confiscate(ctx, p) }})
+			lock, _ := seq.First(stale, func(l gate.Lock) bool { return l.Holder == p.Holder })
+			all = append(all, Leftover{"the probe " + p.Domain.Path(), p.Holder, lock.Expires, func(ctx context.Context) error { return w.confiscate(ctx, p) }})
 		}
 	}
 	windows, err := w.StaleWindows(ctx, dead)
@@ -55,7 +59,7 @@ func (w *Writer) Leftovers(ctx context.Context, dead func(api.Holder) bool) (all
 	}
 	all = append(all, windows...)
 	for _, lock := range stale {
-		all = append(all, Leftover{"the lock on clique " + lock.Clique, lock.Holder, func(ctx context.Context) error {
+		all = append(all, Leftover{"the lock on clique " + lock.Clique, lock.Holder, lock.Expires, func(ctx context.Context) error {
 			return w.releaseIf(ctx, lock.Clique, func(held gate.Lock) bool { return held == lock })
 		}})
 	}

@@ -149,7 +149,7 @@ func (w *Writer) StaleWindows(ctx context.Context, dead func(api.Holder) bool) (
 		return nil, err
 	}
 	var holders []api.Holder
-	live := map[api.Holder]bool{}
+	live, expires := map[api.Holder]bool{}, map[api.Holder]time.Time{}
 	for _, n := range nodes {
 		m, damaged := readMarking(n.Name, n.Annotations)
 		if damaged != nil {
@@ -160,13 +160,18 @@ func (w *Writer) StaleWindows(ctx context.Context, dead func(api.Holder) bool) (
 				holders = append(holders, hold.Holder)
 			}
 			live[hold.Holder] = live[hold.Holder] || !hold.Expired()
+			if hold.Expires.After(expires[hold.Holder]) {
+				expires[hold.Holder] = hold.Expires
+			}
 		}
 	}
 	for _, holder := range holders {
 		if !live[holder] || dead(holder) {
 			covered, _ := Coverage(nodes, holder)
 			// One that was prolonged meanwhile stays.
-			all = append(all, w.staleWindow(holder, covered, func(h Hold) bool { return h.Holder == holder && (live[holder] || h.Expired()) }))
+			window := w.staleWindow(holder, covered, func(h Hold) bool { return h.Holder == holder && (live[holder] || h.Expired()) })
+			window.Expires = expires[holder]
+			all = append(all, window)
 		}
 	}
 	return all, nil

@@ -2,9 +2,11 @@ package site
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/finding"
@@ -31,6 +33,19 @@ func (s *Site) Dead(ctx context.Context) func(api.Holder) bool {
 		_, err = s.Temporal.DescribeWorkflowExecution(ctx, holder.Workflow, holder.Token)
 		return err == nil
 	}
+}
+
+// Runs reports whether this Temporal shows a holder's workflow to be running.
+func (s *Site) Runs(ctx context.Context, holder api.Holder) (bool, error) {
+	if holder.Workflow == "" {
+		return false, nil
+	}
+	current, err := s.Temporal.DescribeWorkflowExecution(ctx, holder.Workflow, "")
+	if _, unknown := errors.AsType[*serviceerror.NotFound](err); unknown {
+		return false, nil
+	}
+	info := current.GetWorkflowExecutionInfo()
+	return info.GetFirstRunId() == holder.Token && info.GetStatus() == running, err
 }
 
 // Cancelled asks Temporal directly. A cancellation reaches an activity only
