@@ -143,7 +143,9 @@ func TestChartsWorkerRunsAsAUserThatItsNamespaceAllows(t *testing.T) {
 		"--api-versions security.openshift.io/v1":                              nil,
 		"--namespace chart-ranged --dry-run=server --kubeconfig " + kubeconfig: new(int64(1000620000)),
 	} {
-		pod := objectsOf[appsv1.Deployment](t, renderChart(t, strings.Fields(flags)...), "Deployment")[0].Spec.Template.Spec.SecurityContext
+		manifest, err := helm(t, append([]string{"template", "ranged", chart, "--set", "createNamespaces=false"}, strings.Fields(flags)...)...)
+		require.NoError(t, err)
+		pod := objectsOf[appsv1.Deployment](t, manifest, "Deployment")[0].Spec.Template.Spec.SecurityContext
 		assert.Equal(t, []*int64{want, want, want}, []*int64{pod.RunAsUser, pod.RunAsGroup, pod.FSGroup}, flags)
 	}
 }

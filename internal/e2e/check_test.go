@@ -156,6 +156,7 @@ func TestCheckFormsTheProbeOfARackAndRemovesIt(t *testing.T) {
 	ready := b.Target().Hold(lab.WorkloadReady)
 	forming := b.start("check", "--probe", "--rack", b.Name)
 	b.await(lab.DaemonReady)
+	assert.Len(t, b.check("pass", "--rack", other.Name), 2)
 	nodes := b.check("blocked", "--rack", strings.ToUpper(other.Name), "--rack", b.Name)
 	assert.Regexp(t, "clique_locked `rejoin check --probe` holds the clique", nodes[0].String())
 	assert.Equal(t, "pass", nodes[2].Verdict, "the other rack")
@@ -165,11 +166,12 @@ func TestCheckFormsTheProbeOfARackAndRemovesIt(t *testing.T) {
 	ready()
 
 	b.eventually("the driver has let go", func() bool { return b.Target().Domain() == nil && b.Trays[1].Domain() == nil })
-	nodes = b.check("pass", "--probe")
-	require.Len(t, nodes, 4)
-	for _, n := range nodes {
-		assert.Positive(t, n.FormedSeconds, n.Node)
+	for _, tray := range other.Trays {
+		tray.Inject(lab.Fault{IMEX: lab.IMEXFault{Control: lab.PrintsText}})
 	}
+	probed := b.run("check", "--probe")
+	probed.requireExitFor("pass")
+	assert.Regexp(t, `(?s)4 ready.*formed a ready domain in 2 cliques.*links_unproven`, probed.stdout)
 	b.assertResets()
 	b.assertNothingLeft()
 	assert.Empty(t, b.leases("record"))

@@ -48,7 +48,7 @@ func (c *Case) driverController() (kube.Controller, bool) {
 func (c *Case) pluginFaults(starting bool) (all []api.Finding) {
 	for _, name := range c.Subject.Members {
 		if fault, found := c.PluginFault(name, c.Subject.Timeouts); found && fault.Starting == starting {
-			if name != c.Subject.Node && c.Exemption.Probe {
+			if c.Subject.Node != "" && name != c.Subject.Node && c.Exemption.Probe {
 				fault.Fix = "leave it out of --members, or " + fault.Fix
 			}
 			all = append(all, fault.Finding)

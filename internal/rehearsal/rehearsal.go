@@ -69,7 +69,7 @@ func (r rehearsal) play(ctx context.Context, plans []*step.NodePlan) (leftovers 
 	var took time.Duration
 	for _, p := range plans {
 		if err == nil {
-			err = r.await(ctx, p.Spec)
+			err = r.await(ctx, p)
 		}
 		if err != nil {
 			p.Plan = finding.JudgedPlan(p.Plan, r.site.Explain(err))
@@ -114,10 +114,12 @@ func (r rehearsal) keepLock(ctx context.Context) {
 	}
 }
 
-func (r rehearsal) await(ctx context.Context, spec gate.Spec) error {
+func (r rehearsal) await(ctx context.Context, p *step.NodePlan) error {
+	spec := p.Spec
 	tracker, release := r.trackers.Use(spec.Subject.Node, spec, nil)
 	defer r.trackers.End(spec.Subject.Node)
 	defer release()
-	_, err := tracker.Formed(ctx, time.Now().Add(time.Duration(spec.Subject.Timeouts.DomainForms)))
+	formed, err := tracker.Formed(ctx, time.Now().Add(time.Duration(spec.Subject.Timeouts.DomainForms)))
+	p.Plan.Warnings = seq.AppendNew(p.Plan.Warnings, formed.Baseline.LinkWarnings()...)
 	return err
 }
