@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
-func userID(dst *int64) field {
+func nonRootUser(dst *int64) field {
 	return field{single, shown(dst), func(v value) (err error) {
 		if *dst, err = strconv.ParseInt(v.text, 10, 32); err != nil || *dst < 1 {
 			return fmt.Errorf("%q is not the ID of a user other than root; write a number such as 65534, or leave it out", v.text)

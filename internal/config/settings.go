@@ -54,7 +54,7 @@ func (c *Config) settings() []setting {
 
 		{"probe.image", "", text(&c.Probe.Image, oneWord)},
 		{"probe.image_pull_secrets", "", secretNames(&c.Probe.ImagePullSecrets)},
-		{"probe.run_as_user", "", userID(&c.Probe.RunAsUser)},
+		{"probe.run_as_user", "", nonRootUser(&c.Probe.RunAsUser)},
 		{"links", "auto", oneOf(&c.Links, "auto", "required", "off")},
 
 		{"timeouts.domain_forms", "10m", timeout(&c.Timeouts.DomainForms)},
