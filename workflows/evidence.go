@@ -6,7 +6,6 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/judge"
-	"github.com/rejoin/rejoin/internal/kube"
 	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/internal/step"
@@ -25,7 +24,7 @@ func (t *trial) forEvidence(report api.Report) *step.Ending {
 		ending.Peer = seq.Head(seq.Filter([]string{link.From, link.To}, func(node string) bool { return node != t.request.Node }))
 	}
 	if rebuilt := report.Evidence.DomainAfter; rebuilt.Name != "" {
-		ending.Spec.Subject.Domain = kube.Ref{Kind: kube.KindDomain, Namespace: rebuilt.Namespace, Name: rebuilt.Name}
+		ending.Spec.Subject.Domain.Namespace, ending.Spec.Subject.Domain.Name = rebuilt.Namespace, rebuilt.Name
 	}
 	return &ending
 }

@@ -74,7 +74,7 @@ func TestScheduledCommandsPlanACampaign(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 2})
 	unit := regexp.MustCompile(`(?m)^ExecStart=\S+ (.*) --state-dir=/var/lib/rejoin$`).FindStringSubmatch(textOf(t, units, "rejoin-qualify.service"))
-	job := nightlyJob(t, renderChart(t, "--set", "nightly.enabled=true,nightly.args={--max-failures=2}")).Spec.JobTemplate.Spec.Template.Spec.Containers[0].Args
+	job := nightlyJob(t, renderChart(t, "--set", "nightly.enabled=true,nightly.image=kubectl,nightly.args={--max-failures=2}")).Spec.JobTemplate.Spec.Template.Spec.Containers[0].Args
 	for says, args := range map[string][]string{"3 failures": strings.Fields(unit[1]), "2 failures": job[slices.Index(job, "--")+2:]} {
 		assert.Subset(t, args, []string{"qualify", "--stale", "--yes"})
 		r := b.run(append(args, "--dry-run")...)
@@ -89,7 +89,7 @@ func TestCronJobIsAcceptedByTheCluster(t *testing.T) {
 	const namespace = "chart-nightly"
 	assert.NotRegexp(t, "CronJob|monitoring.coreos.com", renderChart(t), "neither is on by default")
 	longest := strings.Repeat("r", 53)
-	manifest, err := helm(t, "template", longest, chart, "--namespace", namespace, "--set", "nightly.enabled=true,nightly.timeZone=Europe/Berlin")
+	manifest, err := helm(t, "template", longest, chart, "--namespace", namespace, "--set", "nightly.enabled=true,nightly.image=kubectl,nightly.timeZone=Europe/Berlin")
 	require.NoError(t, err)
 	job, worker := nightlyJob(t, manifest), objectsOf[appsv1.Deployment](t, manifest, "Deployment")[0]
 	pod := job.Spec.JobTemplate.Spec.Template

@@ -90,8 +90,8 @@ nightly:
   until: 8h
   # Further flags, such as --rack=r1.
   args: []
-  # Any whose entrypoint is kubectl, within one minor version of the cluster.
-  image: registry.k8s.io/kubectl:v1.34.3
+  # Required: one whose entrypoint is kubectl, such as the Kubernetes project's own for your cluster's version.
+  image: ""
 
 # The rules of alerts.yaml and a ServiceMonitor, for the Prometheus Operator.
 alerts:
@@ -102,6 +102,9 @@ alerts:
 resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 2Gi}
+
+# The worker's user and group. Default: the first that its namespace allows, or else 65532.
+runAsUser: null
 
 # Never on a node that a run may reboot.
 affinity:

@@ -46,11 +46,7 @@ spec:
           serviceAccountName: {{ $name }}
           restartPolicy: Never
           enableServiceLinks: false
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            runAsGroup: 65532
-            seccompProfile: {type: RuntimeDefault}
+          securityContext: {{- include "rejoin.podSecurity" . | nindent 12 }}
           affinity: {{ toJson .Values.affinity }}
           nodeSelector: {{ toJson .Values.nodeSelector }}
           tolerations: {{ toJson .Values.tolerations }}
@@ -62,7 +58,7 @@ spec:
           {{- end }}
           containers:
             - name: kubectl
-              image: {{ quote .Values.nightly.image }}
+              image: {{ required "nightly.enabled needs nightly.image: one whose entrypoint is kubectl" .Values.nightly.image | quote }}
               args: {{ concat
                 (list "exec" (print "--namespace=" .Release.Namespace) (print "deployment/" $worker) "--container=worker" "--")
                 (list "rejoin" "qualify" "--stale" "--yes" "--detach" "--note=nightly" (print "--until=" .Values.nightly.until))
