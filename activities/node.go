@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/worker"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/bmc"
@@ -167,13 +168,17 @@ func (a steps) saveReport(ctx context.Context, report api.Report) (host string, 
 	if report.Campaign != "" {
 		keep = a.site.State.SaveTray
 	}
-	host, _ = os.Hostname() // it is only a hint
-	unsaved := a.save(ctx, keep, report.RunID, func(p render.Printer) error { return p.Report(report) })
+	host, _ = os.Hostname()   // it is only a hint
+	var saving errgroup.Group // it may wait for room, and must not keep a failure out of the cluster
+	saving.Go(func() error {
+		return a.save(ctx, keep, report.RunID, func(p render.Printer) error { return p.Report(report) })
+	})
+	recording := ctx
 	if slices.ContainsFunc(report.Warnings, func(w api.Warning) bool { return w.Code == api.WarnCleanUpFailed }) {
 		// The cluster has just had all the patience there is.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 3*time.Second)
+		recording, cancel = context.WithTimeout(ctx, 3*time.Second)
 		defer cancel()
 	}
-	return host, errors.Join(unsaved, a.site.Record(ctx, report))
+	return host, errors.Join(a.site.Record(recording, report), saving.Wait())
 }

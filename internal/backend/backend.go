@@ -32,8 +32,10 @@ type Options struct {
 	Listen, UIListen string
 	// UIOptional picks a free port for the UI, rather than fail, if UIListen is taken.
 	UIOptional bool
-	// AllowUsers are the IDs of the other users whom that server serves, if this command hosts it.
+	// AllowUsers are the IDs of the other users whom that server serves. They count if this
+	// command starts it, or is the worker Service, and then whichever process takes over.
 	AllowUsers []int
+	Service    bool
 	// State is the folder whose embedded server is wanted.
 	State *state.Dir
 

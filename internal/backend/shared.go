@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,11 +50,16 @@ func join(ctx context.Context, o Options) (*shared, error) {
 		Listen:     o.Listen,
 		UIListen:   o.UIListen,
 		UIOptional: o.UIOptional,
-		AllowUsers: o.AllowUsers,
+		AllowUsers: o.State.AllowedUsers,
 		Keywords:   keywords,
 		Log:        o.Log,
 	}}
 	s.seen.Store(&state.Server{})
+	if _, up := s.look(); !up || o.Service {
+		if err := o.State.AllowUsers(o.AllowUsers); err != nil {
+			return nil, cmp.Or(o.State.Full(), err)
+		}
+	}
 	if err := s.hostOrFind(ctx); err != nil {
 		if errors.As(err, new(*embedded.SetupError)) {
 			return nil, &ConfigError{err}
@@ -70,7 +76,7 @@ func (s *shared) hostOrFind(ctx context.Context) error {
 	for deadline := time.Now().Add(joinTimeout); time.Now().Before(deadline); {
 		if full := s.dir.Full(); full != nil {
 			if _, up := s.look(); !up {
-				return &ConfigError{full}
+				return full
 			}
 		}
 		if err := s.host(ctx, s.options); !errors.Is(err, embedded.ErrInUse) {

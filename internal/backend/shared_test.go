@@ -241,3 +241,13 @@ func TestWhatTheUserMustFixIsAConfigError(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestTheWorkersUsersCountWhoeverHosts(t *testing.T) {
+	dir := newDir(t)
+	connect(t, Options{State: dir, AllowUsers: []int{1001}})
+	connect(t, Options{State: dir, AllowUsers: []int{1002}})
+	assert.Equal(t, []int{1001}, dir.AllowedUsers(), "a guest has no say")
+
+	connect(t, Options{State: dir, Service: true})
+	assert.Empty(t, dir.AllowedUsers())
+}

@@ -163,6 +163,9 @@ func (s *session) logIn(ctx context.Context, sessions string) (refusal *http.Res
 	case refusesLogin(resp.StatusCode):
 		return resp, nil
 	case resp.StatusCode/100 != 2 || resp.Header.Get(tokenHeader) == "":
+		if resp.StatusCode == http.StatusBadRequest { // it may mean a wrong password, which the next refusal of Basic will count
+			s.c.login.learn(func(d *door) { d.sessions, d.refusedAt = "", s.c.login.now() })
+		}
 		return nil, s.c.errorf(Unreachable, "close some of the BMC's sessions, or enable Basic authentication on it",
 			"gave no session, but %s", s.c.describe(common.ConstructError(resp.StatusCode, body)))
 	}

@@ -160,8 +160,17 @@ func (a *app) openTemporal(ctx context.Context, show ui) error {
 		return err
 	}
 	t := a.config.Temporal
+	var allowed []int
+	if t.Address == "" {
+		var unknown error
+		if allowed, unknown = t.AllowedIDs(); unknown != nil && show == wantedPort {
+			return unknown
+		} else if unknown != nil {
+			a.say("warning: %v", unknown)
+		}
+	}
 	options := backend.Options{
-		Address: t.Address, Namespace: t.Namespace, UIURL: t.UIURL, Listen: t.Listen, AllowUsers: t.AllowUsers,
+		Address: t.Address, Namespace: t.Namespace, UIURL: t.UIURL, Listen: t.Listen, AllowUsers: allowed, Service: show == wantedPort,
 		UIOptional: show == anyPort && !a.config.UI.Chosen, State: a.state, Log: a.log, Metrics: a.metrics,
 	}
 	if show != noUI {

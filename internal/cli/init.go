@@ -62,6 +62,9 @@ func (a *app) draftFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if path := a.config.Inventory; !exists(path) && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+		return fmt.Errorf("an inventory is drafted as CSV, which %s would not be read as, so nothing was written\nhint: name a .csv file with --inventory", path)
+	}
 	drafts := a.drafts(cluster, entries)
 	for i := range drafts {
 		if err := drafts[i].write(a.dryRun); err != nil {

@@ -29,7 +29,8 @@ func (c *Client) ObserveNodes(ctx context.Context, s kube.Scope, pods string) *O
 	o := &Observer{ctx: ctx, shared: &c.shared, updates: newQueue()}
 	follow(o, c.nodesAround(s), func(s *kube.Snapshot) *[]kube.Node { return &s.Nodes })
 	may := func(verb string) bool {
-		return c.Has(ctx, Permission{Verb: verb, GroupResource: corev1.Resource("pods")})
+		allowed, unknown := c.may(ctx, Permission{Verb: verb, GroupResource: corev1.Resource("pods")})
+		return allowed || unknown != nil // the watch itself will tell
 	}
 	if pods != "" && may("list") && may("watch") {
 		follow(o, c.pods().labelled(pods), func(s *kube.Snapshot) *[]kube.Pod { return &s.Pods })

@@ -53,7 +53,7 @@ type Temporal struct {
 	Listen    string // of the embedded server; always loopback
 	UIURL     string // base link of an external UI, with no trailing slash
 
-	AllowUsers []int // IDs of the other users whom the embedded server and its UI serve
+	AllowUsers []string // names or IDs of the other users whom the embedded server and its UI serve
 }
 
 // UI is the embedded server's web UI.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -12,33 +13,34 @@ import (
 
 const directoryTimeout = 10 * time.Second
 
-// users reads names of this host's users, and stores their IDs.
-func users(dst *[]int) field {
+// users reads names of this host's users. It looks none up, so that a user
+// directory that is down keeps nobody from cancelling a run.
+func users(dst *[]string) field {
 	return field{listed, shown(dst), func(v value) error {
-		var names []string
-		if err := words(&names).store(v); err != nil {
-			return err
-		}
-		*dst = nil
-		for _, name := range names {
-			uid, err := userID(name)
-			if err != nil {
-				return err
+		err := words(dst).store(v)
+		for _, name := range *dst {
+			if err = cmp.Or(err, printable(name)); err == nil && oneWord(name) != nil {
+				err = fmt.Errorf("%q holds a space; separate names with commas: [ada, grace]", name)
 			}
-			*dst = append(*dst, uid)
 		}
-		return nil
+		return err
 	}}
+}
+
+// AllowedIDs looks up AllowUsers. With an error it returns those that it has found.
+func (t Temporal) AllowedIDs() (ids []int, err error) {
+	for _, name := range t.AllowUsers {
+		if uid, unknown := userID(name); unknown == nil {
+			ids = append(ids, uid)
+		} else if err == nil {
+			err = fmt.Errorf("temporal.allow_users: %w", unknown)
+		}
+	}
+	return ids, err
 }
 
 // userID takes a number for itself, since a container's user may have no name.
 func userID(name string) (int, error) {
-	if err := printable(name); err != nil {
-		return 0, err
-	}
-	if oneWord(name) != nil {
-		return 0, fmt.Errorf("%q holds a space; separate names with commas: [ada, grace]", name)
-	}
 	if uid, err := strconv.ParseUint(name, 10, 32); err == nil {
 		return int(uid), nil
 	}

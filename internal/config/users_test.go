@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,7 +22,9 @@ func TestAllowedUsers(t *testing.T) {
 		"[root, ada@corp.example, 4242]": {0, 70001, 4242},
 		"root, 4242,":                    {0, 4242},
 	} {
-		assert.Equal(t, want, load(t, "temporal:\n  allow_users: "+text).Temporal.AllowUsers, text)
+		ids, err := load(t, "temporal:\n  allow_users: "+text).Temporal.AllowedIDs()
+		require.NoError(t, err)
+		assert.Equal(t, want, ids, text)
 	}
 	for text, want := range map[string]string{
 		"[root, adda]":   `temporal.allow_users: this host has no user "adda"`,
@@ -31,10 +34,14 @@ func TestAllowedUsers(t *testing.T) {
 		"[root, '']":     "empty item",
 		`["ro\u200bot"]`: "invisible character",
 	} {
-		_, err := Load(write(t, "temporal:\n  allow_users: "+text), nil)
+		c, err := Load(write(t, "temporal:\n  allow_users: "+text), nil)
+		if strings.Contains(want, "no user") {
+			require.NoError(t, err, "a directory that is down must not stop every command")
+			_, err = c.Temporal.AllowedIDs()
+		}
 		assert.ErrorContains(t, err, want, text)
 	}
 
 	t.Setenv("REJOIN_TEMPORAL_ALLOW_USERS", "4242,root")
-	assert.Equal(t, []int{4242, 0}, load(t, "temporal: {allow_users: [1]}").Temporal.AllowUsers)
+	assert.Equal(t, []string{"4242", "root"}, load(t, "temporal: {allow_users: [1]}").Temporal.AllowUsers)
 }

@@ -182,3 +182,9 @@ func TestChartFindsTheDriversNamespace(t *testing.T) {
 	require.Len(t, granted["pods/exec"], 2, "two verbs, in one of the lab's many drivers' namespaces")
 	assert.Regexp(t, "dra-driver|gpu-operator", granted["pods/exec"][0])
 }
+
+func TestChartPutsTrustedCertificatesBesideTheInventory(t *testing.T) {
+	t.Parallel()
+	maps := objectsOf[corev1.ConfigMap](t, renderChart(t, "--set", "inventory.csv=rows,inventory.known=pins"), "ConfigMap")
+	assert.Equal(t, map[string]string{"inventory.csv": "rows", "known-bmcs": "pins"}, maps[len(maps)-1].Data)
+}

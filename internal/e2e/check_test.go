@@ -116,8 +116,6 @@ func TestProbeRunsWhereItCanAndIsRefusedAtOnceElsewhere(t *testing.T) {
 
 	b.limitCPU("1")
 	assert.Empty(t, b.check("pass")[0].Warnings)
-	b.withoutDryRuns()
-	assert.Regexp(t, "probe_untried.*may not create pods", b.check("pass")[0].String())
 	boot := b.Target().Hold(lab.Booted)
 	run := b.startCertify()
 	b.await(lab.PowerLost)
@@ -126,6 +124,9 @@ func TestProbeRunsWhereItCanAndIsRefusedAtOnceElsewhere(t *testing.T) {
 	got := run.wait().report()
 	b.assertOutcome(got, passes)
 	assert.Empty(t, got.Warnings)
+
+	b.withoutDryRuns()
+	assert.Regexp(t, "probe_untried.*may not create pods", b.check("pass")[0].String())
 }
 
 func TestWaitQuotesWhyAPodIsMissing(t *testing.T) {

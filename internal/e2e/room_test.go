@@ -68,7 +68,7 @@ func TestWorkerOnAFullDisk(t *testing.T) {
 	w.Kill()
 	fill()
 	refused := b.startCertify().wait()
-	assert.Equal(t, 2, refused.code)
+	assert.Equal(t, 5, refused.code, "systemd would not start a worker again after 2")
 	assert.Contains(t, refused.stderr, "is full; free some space")
 	b.assertResets()
 }

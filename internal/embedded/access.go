@@ -24,10 +24,10 @@ const refusalTimeout = 10 * time.Second
 type access struct {
 	kernel  kernel
 	starter int
-	allowed []int
+	allowed func() []int
 }
 
-func newAccess(allowed []int) access { return access{thisKernel, os.Geteuid(), allowed} }
+func newAccess(allowed func() []int) access { return access{thisKernel, os.Geteuid(), allowed} }
 
 // check fails on a host where everybody would be refused, the server itself included.
 func (a access) check(l net.Listener) error {
@@ -48,7 +48,7 @@ func (a access) refuses(conn net.Conn) *refusal {
 	switch {
 	case err != nil:
 		return &refusal{codes.Unavailable, fmt.Sprintf("rejoin serves only some users of this host, and cannot tell who you are: %v; connect from this host, or through an SSH tunnel", err)}
-	case uid == 0, uid == a.starter, slices.Contains(a.allowed, uid):
+	case uid == 0, uid == a.starter, a.allowed != nil && slices.Contains(a.allowed(), uid):
 		return nil
 	}
 	return &refusal{codes.PermissionDenied, fmt.Sprintf("this Temporal server can reboot nodes, so rejoin does not serve the user %[1]s; ask the user %[2]s, who started it, to add %[1]s to temporal.allow_users and to start it again", userName(uid), userName(a.starter))}

@@ -144,7 +144,7 @@ func ownListeners(t *testing.T) (addresses []string) {
 
 func TestEveryPortServesOnlyWhoIsAllowed(t *testing.T) {
 	requireRoot(t)
-	s, c := start(t, Options{Database: newPath(t), UIListen: anyPort, AllowUsers: []int{colleague}})
+	s, c := start(t, Options{Database: newPath(t), UIListen: anyPort, AllowUsers: func() []int { return []int{colleague} }})
 	startWorkflow(t, c, "certify-me")
 	ui, addresses := strings.TrimPrefix(s.UI(), "http://"), ownListeners(t)
 	require.Subset(t, addresses, []string{s.Address(), ui})

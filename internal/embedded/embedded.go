@@ -41,8 +41,8 @@ type Options struct {
 	UIListen string
 	// ListenOptional and UIOptional accept a free port in place of a taken one.
 	ListenOptional, UIOptional bool
-	// AllowUsers are the IDs of further users who are served.
-	AllowUsers []int
+	// AllowUsers is asked, at each connection, for the IDs of further users who are served. It may be nil.
+	AllowUsers func() []int
 	// Keywords are the search attributes that a new database starts with.
 	Keywords []string
 	// Retention is how long a new database keeps closed workflows. The default is 90 days.

@@ -68,6 +68,7 @@ func (w *Writer) try(ctx context.Context, a *Admission, mayCreatePods bool) erro
 		return ignore(err, apierrors.IsAlreadyExists)
 	}
 	if !mayCreatePods {
+		a.Probe.unsized = true // so that a LimitRange's defaults decide, which no dry run can overrule
 		a.Untried = "rejoin may not create pods in the namespace " + name + ", which a dry run of one needs"
 		return nil
 	}

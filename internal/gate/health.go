@@ -60,9 +60,11 @@ func (c *Case) pluginFaults(starting bool) (all []api.Finding) {
 // A PluginFault keeps a node from giving a pod its IMEX channel.
 type PluginFault struct {
 	api.Finding
-	// Starting is true while the node or its plugin is younger than the time that a domain has to form.
+	// Starting is true while the node or its plugin is so young that the fault may mend by itself.
 	Starting bool
 }
+
+const publishingTime = 20 * time.Second
 
 // PluginFault finds none on a node that is not Ready, which says it all.
 func (r Reading) PluginFault(node string, timeouts api.Timeouts) (_ PluginFault, found bool) {
@@ -70,6 +72,8 @@ func (r Reading) PluginFault(node string, timeouts api.Timeouts) (_ PluginFault,
 	pod, plugin, runs := kube.KubeletPlugin.On(r.Pods[node])
 	published, read := r.Channels[node]
 	young := func(since time.Time) bool { return r.At.Sub(since).Abs() < time.Duration(timeouts.DomainForms) }
+	// A plugin takes a moment to publish. One that crashes is mostly not running.
+	justStarted := plugin.Running && r.At.Sub(plugin.StartedAt).Abs() < min(publishingTime, time.Duration(timeouts.DomainForms))
 	switch {
 	case !n.Ready:
 	case !runs && read:
@@ -77,10 +81,10 @@ func (r Reading) PluginFault(node string, timeouts api.Timeouts) (_ PluginFault,
 			"%s runs no %s", node, kube.KubeletPlugin.Title)}, true
 	case runs && !plugin.Ready:
 		return PluginFault{finding.New(api.DriverUnhealthy, fmt.Sprintf("see why: kubectl describe pod %s -n %s", pod.Name, pod.Namespace),
-			"on %s, the %s is not ready (%s)", node, kube.KubeletPlugin.Title, phrase.Clip(pod.State())), young(n.ReadySince) || young(pod.Created)}, true
+			"on %s, the %s is not ready (%s)", node, kube.KubeletPlugin.Title, phrase.Clip(pod.State())), young(n.ReadySince) || young(pod.Created) || justStarted}, true
 	case read && !published:
-		return PluginFault{Finding: finding.New(api.DriverUnhealthy, fmt.Sprintf("restart its plugin: kubectl delete pod %s -n %s", pod.Name, pod.Namespace),
-			"%s has no ResourceSlice of %s, so it can give no pod an IMEX channel", node, kube.DomainDriver)}, true
+		return PluginFault{finding.New(api.DriverUnhealthy, fmt.Sprintf("restart its plugin: kubectl delete pod %s -n %s", pod.Name, pod.Namespace),
+			"%s has no ResourceSlice of %s, so it can give no pod an IMEX channel", node, kube.DomainDriver), justStarted}, true
 	}
 	return PluginFault{}, false
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -30,4 +31,14 @@ func TestRebootAloneNeedsNoHealthyDriver(t *testing.T) {
 	s := idleSite()
 	s.Exemption, s.Controllers[0].Stopped, s.plugin().Ready = Exemption{Harness: true}, true, false
 	assert.Empty(t, s.Objections(All))
+}
+
+func TestPluginThatHasJustStartedMayYetPublish(t *testing.T) {
+	for age, starting := range map[time.Duration]bool{time.Second: true, time.Hour: false} {
+		s := idleSite()
+		s.Channels, s.plugin().Running, s.plugin().StartedAt = map[string]bool{target: false}, true, s.At.Add(-age)
+		fault, found := s.PluginFault(target, api.Timeouts{DomainForms: api.Duration(10 * time.Minute)})
+		assert.True(t, found)
+		assert.Equal(t, starting, fault.Starting, age)
+	}
 }

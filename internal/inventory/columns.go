@@ -84,7 +84,7 @@ var inventoryForm = func() form {
 }()
 
 // slotHeading matches "Node #" and "Node (slot)", which tend to number the nodes and not to name them.
-var slotHeading = regexp.MustCompile(`(?i)\w.*(#|\b(slot|position|no|number)\b)`)
+var slotHeading = regexp.MustCompile(`(?i)\w.*(#|\b(slot|position|number)\b|\bno\W*$)`)
 
 func (f form) meaningOf(heading string) (meaning, bool) {
 	m, known := f.meanings[bare(heading)]

@@ -117,6 +117,10 @@ func TestColumnsSayHowTheyWereRead(t *testing.T) {
 	assert.Equal(t, []Column{{"Node #", ""}, {"Hostname", "node"}, {"Mgmt IP", ""}, {"Rack No.", "rack"}}, inv.Columns())
 	assert.Equal(t, []string{`column "Mgmt IP" is ignored, since it may be the host's own address; if it is the BMC's, rename it "bmc"`}, inv.Warnings())
 
+	inv, err = parse("a.csv", "Device,Hostname (no domain),BMC\nd1,n1,10.0.0.1\n")
+	require.NoError(t, err)
+	assert.Equal(t, "n1", inv.Entries()[0].Node)
+
 	inv, err = parse("a.yaml", "- {'Node #': n1}\n- {'Node #': n2, tags: x}\n")
 	require.NoError(t, err)
 	assert.Equal(t, []Column{{"Node #", "node"}, {"tags", ""}}, inv.Columns())

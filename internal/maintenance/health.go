@@ -3,6 +3,7 @@ package maintenance
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -41,23 +42,30 @@ func HealthOf(n kube.Node) Health {
 type Covered struct {
 	kube.Node
 	Before Health
-	// Monitors are the pods of NVSentinel's health monitors on it. MonitorsKnown
-	// is false where the cluster shows none on any node.
-	Monitors      []kube.Pod
-	MonitorsKnown bool
+	// Monitors are the pods of NVSentinel's health monitors on it, and Installed
+	// names the monitors that the cluster shows on any node.
+	Monitors  []kube.Pod
+	Installed []string
 }
 
 // MonitorSelector finds the pods of the health monitors that run on each GPU node.
-const MonitorSelector = "app.kubernetes.io/name in (gpu-health-monitor,syslog-health-monitor)"
+const MonitorSelector = monitorLabel + " in (" + gpuMonitor + "," + syslogMonitor + ")"
+
+const monitorLabel, gpuMonitor, syslogMonitor = "app.kubernetes.io/name", "gpu-health-monitor", "syslog-health-monitor"
+
+// conditionsOf has how the names of each monitor's conditions begin.
+var conditionsOf = map[string]string{gpuMonitor: "Gpu", syslogMonitor: "SysLogs"}
+
+func monitorOf(p kube.Pod) string { return p.Labels[monitorLabel] }
 
 // WithMonitors gives each node its own of a cluster's monitors.
 func WithMonitors(nodes []Covered, monitors []kube.Pod) []Covered {
-	byNode := map[string][]kube.Pod{}
+	byNode, installed := map[string][]kube.Pod{}, seq.Distinct(monitors, monitorOf)
 	for _, pod := range seq.Filter(monitors, kube.Pod.Live) {
 		byNode[pod.Node] = append(byNode[pod.Node], pod)
 	}
 	return seq.Map(nodes, func(n Covered) Covered {
-		n.Monitors, n.MonitorsKnown = byNode[n.Name], len(monitors) > 0
+		n.Monitors, n.Installed = byNode[n.Name], installed
 		return n
 	})
 }
@@ -112,7 +120,12 @@ func (n Covered) ailment(monitored bool) string {
 // come. Its conditions cannot tell: one that stays healthy is never written again.
 func (n Covered) monitorsRun() bool {
 	idle := func(c kube.Container) bool { return !c.Running || c.StartedAt.Before(n.Before.Heard) }
-	return !n.MonitorsKnown || len(n.Monitors) > 0 &&
+	// The GPUs' monitor has no pod until DCGM has labelled the node.
+	awaited := func(monitor string) bool {
+		return !slices.Contains(seq.Map(n.Monitors, monitorOf), monitor) &&
+			slices.ContainsFunc(n.HealthChecks, func(c kube.HealthCheck) bool { return strings.HasPrefix(c.Name, conditionsOf[monitor]) })
+	}
+	return !slices.ContainsFunc(n.Installed, awaited) &&
 		!slices.ContainsFunc(n.Monitors, func(p kube.Pod) bool { return !p.Ready || slices.ContainsFunc(p.Containers, idle) })
 }
 

@@ -51,18 +51,28 @@ func TestLinksThatTrainAfterReadyKeepTheWindowOpen(t *testing.T) {
 func TestUnchangedConditionsWaitOnlyForTheMonitorsPods(t *testing.T) {
 	monitor := func(node string, running bool, minutes int) kube.Pod {
 		started := windowOpens.Add(time.Duration(minutes) * time.Minute)
-		return kube.Pod{Node: node, Ready: running, Containers: []kube.Container{{Running: running, StartedAt: started}}}
+		return kube.Pod{
+			Node: node, Labels: map[string]string{"app.kubernetes.io/name": "gpu-health-monitor"},
+			Ready: running, Containers: []kube.Container{{Running: running, StartedAt: started}},
+		}
+	}
+	syslog := func(node string) kube.Pod {
+		pod := monitor(node, true, 5)
+		pod.Labels["app.kubernetes.io/name"] = "syslog-health-monitor"
+		return pod
 	}
 	rebooted := []maintenance.Covered{{Node: monitoredNode("new", 0), Before: maintenance.HealthOf(monitoredNode("old", 0))}}
 	for name, c := range map[string]struct {
 		pods  []kube.Pod
 		waits bool
 	}{
-		"they run":              {[]kube.Pod{monitor("n1", true, 5), monitor("n2", false, 5)}, false},
-		"none is known":         {nil, false},
-		"one has yet to start":  {[]kube.Pod{monitor("n1", true, 5), monitor("n1", false, 5)}, true},
-		"shown from last boot":  {[]kube.Pod{monitor("n1", true, -60)}, true},
-		"only others have some": {[]kube.Pod{monitor("n2", true, 5)}, true},
+		"they run":                    {[]kube.Pod{monitor("n1", true, 5), monitor("n2", false, 5)}, false},
+		"none is known":               {nil, false},
+		"one has yet to start":        {[]kube.Pod{monitor("n1", true, 5), monitor("n1", false, 5)}, true},
+		"shown from last boot":        {[]kube.Pod{monitor("n1", true, -60)}, true},
+		"only the other monitor runs": {[]kube.Pod{syslog("n1"), monitor("n2", true, 5)}, true},
+		"it never had the other":      {[]kube.Pod{monitor("n1", true, 5), syslog("n2")}, false},
+		"only others have some":       {[]kube.Pod{monitor("n2", true, 5)}, true},
 	} {
 		assert.Equal(t, c.waits, len(maintenance.Unhealthy(maintenance.WithMonitors(rebooted, c.pods), true)) > 0, name)
 	}

@@ -35,7 +35,7 @@ func Refusal(a footprint.Admission) []api.Finding {
 	if a.Refusal == "" {
 		return nil
 	}
-	return finding.One(api.ProbeRefused, "have the namespace admit it, or set namespace to another; probe.image and probe.run_as_user change the pod",
+	return finding.One(api.ProbeRefused, "have the namespace admit it, or set namespace to another; probe.image and probe.run_as_user change the pod, and racks that run at once share a quota",
 		"the cluster refuses the probe in the namespace %s: %s", a.Probe.Domain.Namespace, phrase.ClipTo(a.Refusal, 1000))
 }
 

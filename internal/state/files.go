@@ -55,7 +55,7 @@ func writeFile(path string, data []byte) error {
 	return syncDir(filepath.Dir(path))
 }
 
-func writeJSON[T marker | Server](path string, v T) error {
+func writeJSON[T marker | Server | []int](path string, v T) error {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return err

@@ -37,6 +37,8 @@ inventory:
   configMap: rejoin-inventory
   # If given (--set-file inventory.csv=FILE), the chart makes that ConfigMap.
   csv: ""
+  # What `rejoin trust` has stored (--set-file inventory.known=known-bmcs), for the same ConfigMap.
+  known: ""
 
 bmc:
   username: admin

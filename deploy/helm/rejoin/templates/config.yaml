@@ -19,4 +19,7 @@ metadata:
   labels: {{- include "rejoin.labels" $ | nindent 4 }}
 data:
   inventory.csv: {{ toJson . }}
+  {{- with $.Values.inventory.known }}
+  known-bmcs: {{ toJson . }}
+  {{- end }}
 {{- end }}
