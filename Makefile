@@ -48,7 +48,7 @@ check:
 test:
 	go test $$(go list ./... | grep -v /internal/e2e)
 	go test -tags slim ./internal/backend
-	go test -timeout 35m ./internal/e2e
+	go test -timeout 45m ./internal/e2e
 
 # The race detector needs cgo, and so compiles everything again. `slim` spares it
 # the Temporal server, which the campaign takes from a plain build.

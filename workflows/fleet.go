@@ -138,7 +138,7 @@ func (f *fleet) startRack(ctx workflow.Context, rack api.RackResult) workflow.Fu
 		WorkflowID: rack.RunID, StaticSummary: "Rack " + clipped(rack.Name), WaitForCancellation: true, Memo: origin{f.Result.StartedBy, f.Result.Note}.memo(),
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL, // so that it cleans up even after a Terminate
 	}), api.QualifyRackWorkflow, api.RackRequest{
-		Rack: rack.Name, Stale: f.request.Stale, MaxFailures: f.Plan.MaxFailures, Timeouts: f.Plan.Timeouts, Until: f.request.Until,
+		Rack: rack.Name, Stale: f.request.Stale, MaxFailures: f.Plan.MaxFailures, Timeouts: f.timeouts(), Until: f.request.Until,
 		ClusterUID: f.Plan.Cluster.UID, Assignment: assignment,
 	})
 	_ = child.GetChildWorkflowExecution().Get(lasting(ctx), nil) // its result has the same error
@@ -236,4 +236,12 @@ func (f *fleet) conclude(ctx workflow.Context) (api.CampaignResult, error) {
 		tag(ctx, keyword(api.VerdictAttribute, string(final.Verdict)))
 	}
 	return ending(final, final.Verdict, final.Message)
+}
+
+// timeouts leaves the links' to each tray's worker, unless it was asked for: a worker
+// of the first release refuses a tray's request that has it, even in mid-reboot.
+func (f *fleet) timeouts() api.Timeouts {
+	t := f.Plan.Timeouts
+	t.PeersConnected = f.request.Timeouts.PeersConnected
+	return t
 }

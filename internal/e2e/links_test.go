@@ -61,7 +61,7 @@ func TestLinksAreProvedByThreeFixedCommands(t *testing.T) {
 		assert.Equal(t, 18, gpus[3].LinksUp)
 	}
 	assert.Regexp(t, b.Target().Name+` .* certified .* proved `, b.run("fleet").stdout)
-	assert.Equal(t, 4, strings.Count(b.run("report", got.RunID, "-o", "html").stdout, "says CONNECTED of"))
+	assert.Equal(t, 4, strings.Count(b.run("report", got.RunID, "-o", "html").stdout, `<td class="cell pass"`))
 }
 
 func TestLinksWhereExecIsForbidden(t *testing.T) {

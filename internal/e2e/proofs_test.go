@@ -25,7 +25,7 @@ func TestPassListsItsProofsAndAsksNothingWhileTheNodeIsDown(t *testing.T) {
 	for _, name := range slices.Concat(lab.Timeouts[1:], []string{"same_machine", "peers_connected", "driver_matches_peers", "settled", "node_alive", "unaided", "single_reboot"}) {
 		want[name] = "pass"
 	}
-	assert.Equal(t, 2, got.TestVersion)
+	assert.Equal(t, 3, got.TestVersion)
 	assert.Equal(t, want, got.statuses())
 	for _, c := range got.Checks {
 		assert.NotEmpty(t, c.Evidence, c.Name)
