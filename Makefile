@@ -11,7 +11,7 @@ WORKFLOWCHECK := $(TOOLS)/workflowcheck-v0.6.0/workflowcheck
 EXP_VERSION   := v0.0.0-20260611194520-c48552f49976
 APIDIFF       := $(TOOLS)/apidiff-$(EXP_VERSION)/apidiff
 
-.PHONY: apidiff bench build chaos check demo dist histories lint race schedules test
+.PHONY: apidiff bench build chaos check demo dist docs histories lint race schedules test
 
 # bin/rejoin and bin/rejoin-lab.
 build:
@@ -42,6 +42,10 @@ PRODUCT = $$(go list ./... | grep -vE '/(internal/(lab|e2e|bench)|cmd)(/|$$)')
 # The quick loop.
 check:
 	go test $(PRODUCT)
+
+# Rewrites the manual's commands, keys and reasons from the code.
+docs:
+	go test ./internal/cli ./internal/config ./internal/manual -run '^TestManualLists' -docs.update
 
 # The end-to-end tests go last and alone: a linker beside them would starve
 # the lab's control plane.

@@ -1,28 +1,40 @@
 package api
 
-// Reasons for which a campaign leaves a tray untested, beside those that would
-// block a run.
+// Further reasons of a tray in a campaign.
 const (
-	ExcludedByName      Reason = "excluded"
-	NotSampled          Reason = "not_sampled"
-	NotConfirmed        Reason = "not_confirmed" // it became fit only after the plan was agreed to
-	NotSelected         Reason = "not_selected"  // a rack that was cannot be certified without it
+	// ExcludedByName means that `--exclude` left it out.
+	ExcludedByName Reason = "excluded"
+	// NotSampled means that `--sample` left it out.
+	NotSampled Reason = "not_sampled"
+	// NotConfirmed means that it became fit only after the plan was agreed to.
+	NotConfirmed Reason = "not_confirmed"
+	// NotSelected means that a selected rack cannot be certified without it.
+	NotSelected Reason = "not_selected"
+	// InventoryUnreadable means that the inventory could not be read before `--until`.
 	InventoryUnreadable Reason = "inventory_unreadable"
-	RackStopped         Reason = "rack_stopped"
-	TooManyFailed       Reason = "max_failures"
+	// RackStopped means that its rack stopped before its turn.
+	RackStopped Reason = "rack_stopped"
+	// TooManyFailed means that the campaign halted at `--max-failures`.
+	TooManyFailed Reason = "max_failures"
+	// Stale means that its pass no longer speaks for its machine or software.
+	Stale Reason = "stale"
 )
-
-// Stale is the reason of a pass that no longer speaks for its node's machine or software.
-const Stale Reason = "stale"
 
 // The warnings of a campaign.
 const (
-	WarnWebhookFailed  WarningCode = "webhook_failed"
+	// WarnWebhookFailed means that the webhook missed an event.
+	WarnWebhookFailed WarningCode = "webhook_failed"
+	// WarnNotInInventory means that the cluster has cliques of which the inventory has no node.
 	WarnNotInInventory WarningCode = "not_in_inventory"
-	WarnReportMissing  WarningCode = "report_missing"
-	WarnPartOfRack     WarningCode = "part_of_rack"
-	WarnUntilTooSoon   WarningCode = "until_too_soon"
-	WarnEarlierResult  WarningCode = "earlier_result" // of a single run too
+	// WarnReportMissing means that a report is on another host, or gone.
+	WarnReportMissing WarningCode = "report_missing"
+	// WarnPartOfRack means that only some trays of a rack were selected.
+	WarnPartOfRack WarningCode = "part_of_rack"
+	// WarnUntilTooSoon means that the plan's estimate ends after `--until`.
+	WarnUntilTooSoon WarningCode = "until_too_soon"
+	// WarnEarlierResult means that an earlier run's result was owed and is not this one, or a tray's fail
+	// is an earlier run's.
+	WarnEarlierResult WarningCode = "earlier_result"
 )
 
 // CampaignResult is a campaign, or one rack of it, in brief: a line for each

@@ -25,10 +25,15 @@ const (
 
 // The warnings of a window.
 const (
-	WarnUnprotected   WarningCode = "unprotected" // a remediator may act in spite of the marks
-	WarnUnhealthy     WarningCode = "unhealthy"   // a node was handed back unhealthy
-	WarnQuarantined   WarningCode = "quarantined" // a remediator has a node already, or has had it
-	WarnBreaker       WarningCode = "breaker_tripped"
+	// WarnUnprotected means that a remediator may act in spite of the marks.
+	WarnUnprotected WarningCode = "unprotected"
+	// WarnUnhealthy means that a node was handed back down, or with a new fault.
+	WarnUnhealthy WarningCode = "unhealthy"
+	// WarnQuarantined means that a remediator holds a member, or has left its label on one.
+	WarnQuarantined WarningCode = "quarantined"
+	// WarnBreaker means that NVSentinel's breaker was not closed when the window opened or closed.
+	WarnBreaker WarningCode = "breaker_tripped"
+	// WarnWindowExpired means that an expired window's marks remain. Run `rejoin clean`.
 	WarnWindowExpired WarningCode = "window_expired"
 )
 

@@ -8,6 +8,32 @@
 // reboots, and [Tray.Truth] says when each step of its recovery really happened.
 //
 // The lab imports nothing of the product.
+//
+// # A reboot
+//
+// When power is lost, everything still reads Ready. After the grace period the
+// control plane marks the Node Unknown and taints it, and nothing else changes.
+// The boot brings a new boot ID and no ResourceSlices. Then, by their share of
+// the recovery time:
+//
+//   - 10%: the Node is Ready.
+//   - 30%: the plugin has a new container and slice. The stale entry already
+//     releases the workload's claim.
+//   - 50%: feature discovery has a new container and timestamp.
+//   - 60% to 75%: the daemon has a new container and address. Its entry is
+//     NotReady, then Ready.
+//   - 100%: the workload's container is Ready.
+//
+// # What a test can do
+//
+//   - Break a tray: [Tray.Arm] from the next reset, [Tray.Inject] at once,
+//     [Tray.Die] and [Tray.PowerOff] silently, [Tray.SetLink] for one link.
+//   - Act as a person or a controller: [Tray.Label], [Tray.DeletePod] and their
+//     like, or [Lab.As] for a client. [Tray.RunPod] runs somebody's work.
+//   - Make a BMC slow or odd, or act the instant it has a request: package redfish.
+//   - Cut the API, expire watches or detain requests, for one client: [Lab.NewProxy].
+//   - In a lab of its own: [Lab.InstallSentinel], [Lab.InstallJanitor],
+//     [Lab.InstallRemediators] and [Lab.StopAPIServer].
 package lab
 
 import (

@@ -1,4 +1,4 @@
-# docs/deployment.md explains these.
+# docs/deployment.md says how to install the chart, and which rights these grant.
 
 image:
   repository: rejoin
