@@ -28,6 +28,7 @@
 //
 //   - Break a tray: [Tray.Arm] from the next reset, [Tray.Inject] at once,
 //     [Tray.Die] and [Tray.PowerOff] silently, [Tray.SetLink] for one link.
+//     [Tray.Repair] mends it.
 //   - Act as a person or a controller: [Tray.Label], [Tray.DeletePod] and their
 //     like, or [Lab.As] for a client. [Tray.RunPod] runs somebody's work.
 //   - Make a BMC slow or odd, or act the instant it has a request: package redfish.
