@@ -97,7 +97,7 @@ func links(proof LinkProof) event { return func(w *world) { w.subject.Links = pr
 const notConnected, unreadable = "fail peers_not_connected", "error evidence_unavailable"
 
 func TestPassNeedsBothEndsOfEveryLink(t *testing.T) {
-	lost, minutes := saying(peer, "RECOVERING"), func(n time.Duration) event { return after(n * time.Minute) }
+	lost, minutes := saying(peer, "RECOVERING"), func(n int) event { return after(time.Duration(n) * time.Minute) }
 	tell(t, map[string]story{
 		"the target's end":    {events: amid(saying(target, "INVALID")), want: notConnected, says: `1 of the 2 IMEX links of n1 are not connected: n1 says "INVALID" of n2`},
 		"the peer's end":      {events: amid(lost), want: notConnected, says: `n2 says "RECOVERING" of n1`},

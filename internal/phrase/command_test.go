@@ -40,7 +40,7 @@ func TestACommandCanBePasted(t *testing.T) {
 }
 
 // unquoted matches the text of a literal that puts a value into a command of ours.
-var unquoted = regexp.MustCompile("rejoin (status|report|resume|cancel|pause|bundle|qualify|maintain|fleet|run|check|trust)( [-\\w]+)* (%|.$)")
+var unquoted = regexp.MustCompile(`rejoin (status|report|resume|cancel|pause|bundle|qualify|maintain|fleet|run|check|trust)( [-\w]+)* (%|.$)`)
 
 func TestNoCommandIsPutTogetherByHand(t *testing.T) {
 	files := token.NewFileSet()
