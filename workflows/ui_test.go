@@ -88,7 +88,7 @@ func TestACampaignShowsTheTrayThatIsRebooting(t *testing.T) {
 func TestAWindowKeepsItsCommandsExitCode(t *testing.T) {
 	for input, want := range map[string]*int{`{"exit_code": 7}`: new(7), `null`: nil, `"done"`: nil, `{"exit_code": "7"}`: nil} {
 		w := newWindowRun()
-		w.RegisterDelayedCallback(func() { w.SignalWorkflow(api.EndSignal, json.RawMessage(input)) }, time.Minute)
+		w.RegisterDelayedCallback(func() { w.SignalWorkflow(api.EndSignal, json.RawMessage(input)) }, 10*time.Minute)
 		got := w.result(t, api.WindowRequest{Rack: "r1"})
 		assert.Equal(t, want, got.CommandExitCode, input)
 		assert.False(t, got.Expired, input)
