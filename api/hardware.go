@@ -11,7 +11,11 @@ type Hardware struct {
 	TrayIndex *int              `json:"tray_index,omitempty"`
 	Topology  *int              `json:"topology,omitempty"`
 	Firmware  map[string]string `json:"firmware,omitempty"` // versions, by the BMC's name for each
-	NVLinks   NVLinks           `json:"nvlinks,omitzero"`
+	// GPUDriver is the host's, as the GPUs have told their BMC.
+	GPUDriver string  `json:"gpu_driver,omitempty"`
+	NVLinks   NVLinks `json:"nvlinks,omitzero"`
+	// NVLinkGbps is the speed of the slowest port that is up.
+	NVLinkGbps float64 `json:"nvlink_gbps,omitempty"`
 }
 
 // NVLinks counts the GPUs' NVLink ports.

@@ -28,6 +28,11 @@ func (i *Inspector) Hardware(ctx context.Context) (api.Hardware, error) {
 	if !i.hopeless(err) {
 		err = cmp.Or(err, unlessAbsent(i.readFirmware(ctx, h)))
 	}
+	if !i.hopeless(err) && h.Firmware["HGX_FW_GPU_0"] != "" {
+		var driver firmware
+		_ = i.fetch(ctx, serviceRoot+"UpdateService/SoftwareInventory/HGX_Driver_GPU_0", &driver) // only a GB300 has it
+		h.GPUDriver = i.fact(driver.Version)
+	}
 	return h, err
 }
 
@@ -137,20 +142,28 @@ func (p processor) whole() bool {
 type port struct {
 	link
 	PortProtocol, LinkStatus string
+	CurrentSpeedGbps         float64
 }
 
 func (p port) whole() bool {
 	return p.PortProtocol != "" && (p.PortProtocol != "NVLink" || p.LinkStatus != "")
 }
 
+// Ports is what the GPUs' NVLink ports add up to.
+type Ports struct {
+	api.NVLinks
+	// Gbps is the speed of the slowest that is up.
+	Gbps float64 `json:"gbps,omitempty"`
+}
+
 // NVLinks counts the ports of all GPUs, or else of none: a part would read as links down.
-func (i *Inspector) NVLinks(ctx context.Context) (api.NVLinks, error) {
+func (i *Inspector) NVLinks(ctx context.Context) (Ports, error) {
 	defer i.visit()()
 	if err := i.systems(ctx); err != nil || i.baseboard.Path == "" {
-		return api.NVLinks{}, cmp.Or(err, ErrNotOffered)
+		return Ports{}, cmp.Or(err, ErrNotOffered)
 	}
 	gpus, err := membersOf(ctx, i, i.baseboard.Path+"/Processors", func(p processor) bool { return !p.whole() || p.ProcessorType == "GPU" })
-	var links api.NVLinks
+	var links Ports
 	reported := false
 	for _, gpu := range slices.DeleteFunc(gpus, func(p processor) bool { return p.ProcessorType != "GPU" }) {
 		if err != nil {
@@ -162,14 +175,16 @@ func (i *Inspector) NVLinks(ctx context.Context) (api.NVLinks, error) {
 		links.Total, reported = links.Total+max(len(ports), gpu.Oem.Nvidia.TotalNumberNVLinks), reported || len(ports) > 0
 		for _, p := range ports {
 			if p.LinkStatus == "LinkUp" {
-				links.Up++
+				if links.Up++; p.CurrentSpeedGbps > 0 {
+					links.Gbps = min(cmp.Or(links.Gbps, p.CurrentSpeedGbps), p.CurrentSpeedGbps)
+				}
 			} else if len(links.Down) < maxMembers {
 				links.Down = append(links.Down, i.word(fmt.Sprintf("%s/%s: %s", gpu.id(), p.id(), p.LinkStatus)))
 			}
 		}
 	}
 	if err != nil || !reported {
-		return api.NVLinks{}, cmp.Or(err, ErrNotOffered)
+		return Ports{}, cmp.Or(err, ErrNotOffered)
 	}
 	return links, nil
 }

@@ -80,7 +80,7 @@ func TestHardwareOfTheCaptures(t *testing.T) {
 			},
 		}, 30},
 		gb300: {api.Hardware{
-			Model: "GB NVL", Slot: new(27), TrayIndex: new(17), Topology: new(128), NVLinks: api.NVLinks{Up: 72, Total: 72},
+			Model: "GB NVL", Slot: new(27), TrayIndex: new(17), Topology: new(128), NVLinks: api.NVLinks{Up: 72, Total: 72}, NVLinkGbps: 400, GPUDriver: "595.71.05",
 			Serials: map[string]string{"tray": "S964512X5913271", "rack": "1822825880405", "HGX_ProcessorModule_0": "1653125034241", "HGX_ProcessorModule_1": "1653125033721"},
 			Firmware: map[string]string{
 				"FW_BMC_0": "70.01.00.09", "HGX_FW_BMC_0": "GB200Nvl-25.07-7",
@@ -98,7 +98,8 @@ func TestHardwareOfTheCaptures(t *testing.T) {
 				i := inspect(t, treat(capture(t, set)))
 				got, err := i.Hardware(t.Context())
 				require.NoError(t, err)
-				got.NVLinks, err = i.NVLinks(t.Context())
+				ports, err := i.NVLinks(t.Context())
+				got.NVLinks, got.NVLinkGbps = ports.NVLinks, ports.Gbps
 				assert.Equal(t, c.want.NVLinks.Total == 0, err == ErrNotOffered, "not reported, and never 0 of 72: %v", err) //nolint:errorlint // It is not wrapped.
 				assert.Len(t, got.Firmware, c.versions)
 				maps.DeleteFunc(got.Firmware, func(id, _ string) bool { return c.want.Firmware[id] == "" })
@@ -150,7 +151,7 @@ func TestLinkThatIsDownOrUnread(t *testing.T) {
 	const port = boardPath + "/Processors/GPU_2/Ports/NVLink_7"
 	got, err := inspect(t, capture(t, gb300).with(port, "LinkStatus", "Training")).NVLinks(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, api.NVLinks{Up: 71, Total: 72, Down: []string{"GPU_2/NVLink_7: Training"}}, got)
+	assert.Equal(t, api.NVLinks{Up: 71, Total: 72, Down: []string{"GPU_2/NVLink_7: Training"}}, got.NVLinks)
 
 	got, err = newRig(t).inspect(serve(t, capture(t, gb300)).on(port, answer(502, ""))).NVLinks(t.Context())
 	require.ErrorContains(t, err, "502")

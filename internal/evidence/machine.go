@@ -54,7 +54,7 @@ type machine struct {
 	off       error // why there is none
 	boot      *boot
 	hardware  snapshot[api.Hardware]
-	nvlinks   snapshot[api.NVLinks]
+	nvlinks   snapshot[bmc.Ports]
 }
 
 // A snapshot is read once, and not tried again.
@@ -190,7 +190,7 @@ func (m *machine) after(ctx context.Context, e step.Ending) (api.Hardware, api.B
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	hardware := m.hardware.value
-	hardware.NVLinks = m.nvlinks.value
+	hardware.NVLinks, hardware.NVLinkGbps = m.nvlinks.value.NVLinks, m.nvlinks.value.Gbps
 	return hardware, seen, append(exhibits,
 		valued(m.Recorder, HardwarePath, redfish, m.hardware.value, m.hardware.err), valued(m.Recorder, NVLinksPath, redfish, m.nvlinks.value, m.nvlinks.err))
 }

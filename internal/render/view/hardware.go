@@ -23,10 +23,10 @@ func Hardware(h api.Hardware) []Fact {
 	}
 	nvlinks := "not reported"
 	if links := h.NVLinks; links.Total > 0 {
-		nvlinks = Join("; ", fmt.Sprintf("%d of %d up", links.Up, links.Total), strings.Join(links.Down, ", "))
+		nvlinks = Join("; ", fmt.Sprintf("%d of %d up", links.Up, links.Total)+when(h.NVLinkGbps > 0, fmt.Sprintf(", the slowest at %g Gb/s", h.NVLinkGbps)), strings.Join(links.Down, ", "))
 	}
 	return slices.Concat(known(Fact{"model", h.Model}, Fact{"place", Join(", ", number("slot", h.Slot), number("tray index", h.TrayIndex), number("topology", h.Topology))}),
-		listed("serials", byValue(h.Serials)), known(Fact{"NVLink ports", nvlinks}), listed("firmware", byValue(h.Firmware)))
+		listed("serials", byValue(h.Serials)), known(Fact{"NVLink ports", nvlinks}, Fact{"GPU driver, by the BMC", h.GPUDriver}), listed("firmware", byValue(h.Firmware)))
 }
 
 // byValue names each value once, with the parts that have it.
