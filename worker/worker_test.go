@@ -70,8 +70,13 @@ func TestPollingResumesWhenTheNamespaceIsBack(t *testing.T) {
 		defer stop()
 
 		for _, outage := range []time.Duration{4 * time.Minute, time.Hour} {
-			n.gone.Store(true)
-			time.Sleep(outage)
+			// The SDK's pollers begin before its Start has ended, and stop it when they give up.
+			// Each Wait and Store shows the race detector that minutes lie in between.
+			for range outage / (10 * time.Second) {
+				synctest.Wait()
+				n.gone.Store(true)
+				time.Sleep(10 * time.Second)
+			}
 			require.False(t, n.isPolled())
 			n.gone.Store(false)
 			time.Sleep(time.Minute)
