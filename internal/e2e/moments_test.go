@@ -43,11 +43,11 @@ var (
 	releaseLock = atRequest("releasing the lock", call{"delete", "leases", "clique-"})
 )
 
-// A call matches requests to the API. An empty verb matches any, and name is a prefix.
+// A call matches requests to the API, but no dry run. An empty verb matches any, and name is a prefix.
 type call struct{ verb, resource, name string }
 
 func (c call) matches(r controlplane.Request) bool {
-	return (c.verb == "" || c.verb == r.Verb) && c.resource == r.Resource && strings.HasPrefix(r.Name, c.name)
+	return (c.verb == "" || c.verb == r.Verb) && c.resource == r.Resource && strings.HasPrefix(r.Name, c.name) && !strings.Contains(r.URL, "dryRun=")
 }
 
 // atRequest holds the last of some calls, which come in that order.
