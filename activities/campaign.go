@@ -69,7 +69,7 @@ func (a steps) findSick(ctx context.Context, spec gate.Spec) ([]campaign.Sick, e
 		collecting.Go(func() error {
 			c := a.recorders.Of(workflowID(ctx)+"/"+member.Node, own).CollectOfMember(ctx, runID(ctx))
 			if member.Kept, member.KeptOn = c.Kept, c.KeptOn; c.Kept != "" { // and its pods are about to go
-				member.Finding.Fix = phrase.WithFlags(phrase.Command("bundle", spec.Holder.Workflow, member.Node), "--file", member.Node+".tar.gz")
+				member.Finding.Fix = phrase.Bundle(member.Node, spec.Holder.Workflow, member.Node)
 			}
 			return nil
 		})

@@ -45,11 +45,10 @@ func withEvidence(r api.Report, c step.Collected) api.Report {
 	if c.Kept == "" {
 		return r
 	}
-	command := phrase.Command("bundle", r.RunID)
+	command := phrase.Bundle(r.NodeID, r.RunID)
 	if r.Campaign != "" && !r.RebootRequestedAt.IsZero() {
-		command = phrase.Command("bundle", r.Campaign, r.NodeID)
+		command = phrase.Bundle(r.NodeID, r.Campaign, r.NodeID)
 	}
-	command = phrase.WithFlags(command, "--file", r.NodeID+".tar.gz")
 	r.Message += phrase.EvidenceLead + "`" + command + "`"
 	for i := range r.Diagnoses {
 		d := &r.Diagnoses[i]

@@ -86,19 +86,24 @@ func (b *Backend) wedgedError() error {
 }
 
 func (b *Backend) ensureKeywords(ctx context.Context) error {
+	return b.ensure(ctx, keywords, enums.INDEXED_VALUE_TYPE_KEYWORD, b.searchByKeywords)
+}
+
+// ensure adds those of some attributes that are missing, and waits until a search by them is valid.
+func (b *Backend) ensure(ctx context.Context, names []string, want enums.IndexedValueType, search func(context.Context) error) error {
 	operator := b.Client.OperatorService()
 	listed, err := operator.ListSearchAttributes(ctx, &operatorservice.ListSearchAttributesRequest{Namespace: b.namespace})
 	if err != nil {
 		// Temporal Cloud hides the list, but an administrator may have added them.
-		return b.searchByKeywords(ctx)
+		return search(ctx)
 	}
 	missing := map[string]enums.IndexedValueType{}
-	for _, name := range keywords {
+	for _, name := range names {
 		kind, exists := listed.GetCustomAttributes()[name]
 		if !exists {
-			missing[name] = enums.INDEXED_VALUE_TYPE_KEYWORD
-		} else if kind != enums.INDEXED_VALUE_TYPE_KEYWORD {
-			return fmt.Errorf("%s is of type %s, not Keyword", name, kind)
+			missing[name] = want
+		} else if kind != want {
+			return fmt.Errorf("%s is of type %s, not %s", name, kind, want)
 		}
 	}
 	if len(missing) > 0 {
@@ -110,7 +115,7 @@ func (b *Backend) ensureKeywords(ctx context.Context) error {
 	}
 	// New attributes take some seconds to reach the server's caches.
 	for {
-		err := b.searchByKeywords(ctx)
+		err := search(ctx)
 		if statusCode(err) != codes.InvalidArgument || !pause(ctx, 200*time.Millisecond) {
 			return err
 		}

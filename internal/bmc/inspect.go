@@ -241,7 +241,7 @@ func (l *login) mayInspect() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.now().Sub(l.bmc.inspection.at) < stopLapsesAfter {
+	if l.stands(l.bmc.inspection) {
 		return l.bmc.inspection.err
 	}
 	return nil
@@ -252,7 +252,7 @@ func (l *login) mayInspect() error {
 func (l *login) refusedToBoth() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.now().Sub(l.bmc.poll.at) < stopLapsesAfter && l.now().Sub(l.bmc.inspection.at) < stopLapsesAfter {
+	if l.stands(l.bmc.poll) && l.stands(l.bmc.inspection) {
 		return l.bmc.poll.err
 	}
 	return nil

@@ -184,11 +184,14 @@ func (l *login) mayPoll() *Error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.now().Sub(l.bmc.poll.at) < stopLapsesAfter {
+	if l.stands(l.bmc.poll) {
 		return l.bmc.poll.err
 	}
 	return nil
 }
+
+// stands is true of a refusal that has not lapsed.
+func (l *login) stands(refusal failedLogin) bool { return l.now().Sub(refusal.at) < stopLapsesAfter }
 
 func (l *login) stopPolls(err *Error) {
 	l.mu.Lock()

@@ -32,10 +32,7 @@ type tray struct {
 }
 
 // Cause is its message, without the command that has made this bundle.
-func (t tray) Cause() string {
-	cause, _, _ := strings.Cut(t.Message, phrase.EvidenceLead)
-	return cause
-}
+func (t tray) Cause() string { return phrase.Cause(t.Message) }
 
 // Unread are the exhibits that should be there, and are not.
 func (t tray) Unread() []evidence.Exhibit {

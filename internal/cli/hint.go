@@ -14,7 +14,7 @@ func (a *app) resumeDetached(id string) string {
 
 // whereabouts are the flags given that say where things are, each with its value.
 func (a *app) whereabouts() (words []string) {
-	for _, name := range []string{"config", "kubeconfig", "context", "inventory", "state-dir", "temporal-address"} {
+	for _, name := range siteFlags {
 		if a.flags != nil && a.flags.Changed(name) {
 			words = append(words, "--"+name, a.flags.Lookup(name).Value.String())
 		}

@@ -62,7 +62,7 @@ func (a *app) draftFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if path := a.config.Inventory; !exists(path) && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))) {
+	if path := a.config.Inventory; !exists(path) && inventory.NamedAsYAML(path) {
 		return fmt.Errorf("an inventory is drafted as CSV, which %s would not be read as, so nothing was written\nhint: name a .csv file with --inventory", path)
 	}
 	drafts := a.drafts(cluster, entries)

@@ -79,9 +79,7 @@ func (a *app) sayCause(r view.Run) {
 	}
 	a.say("rejoin: %s: %s", r.Reason, view.Join("; ", r.Message, r.Fate()))
 	for _, fix := range seq.Distinct(r.Findings, func(f api.Finding) string { return f.Fix }) {
-		if fix != "" {
-			a.say("hint: %s", fix)
-		}
+		a.say("hint: %s", fix)
 	}
 }
 

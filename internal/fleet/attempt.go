@@ -64,8 +64,7 @@ func AttemptOf(r api.Report) (Attempt, bool) {
 		a.Serial = e.BMC.Serial
 	}
 	if r.Verdict != api.Pass {
-		cause, _, _ := strings.Cut(r.Message, phrase.EvidenceLead)
-		a.Message = phrase.ClipTo(cause, 200)
+		a.Message = phrase.ClipTo(phrase.Cause(r.Message), 200)
 	}
 	return a, r.Schema == api.ReportSchema && !r.RebootRequestedAt.IsZero() && !r.Running()
 }

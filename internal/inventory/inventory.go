@@ -109,6 +109,9 @@ func isYAML(path, text string) bool {
 	return yamlStart.MatchString(text)
 }
 
+// NamedAsYAML is true of a file that is read as YAML whatever it holds.
+func NamedAsYAML(path string) bool { return isYAML(path, "") }
+
 // A builder gathers rows of either format and refuses those that collide.
 type builder struct {
 	*Inventory

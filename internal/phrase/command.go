@@ -62,3 +62,14 @@ func WithFlags(command string, flags ...string) string {
 
 // EvidenceLead comes between a message and the command that packs its evidence.
 const EvidenceLead = "; for the evidence, "
+
+// Cause is a message without that command.
+func Cause(message string) string {
+	cause, _, _ := strings.Cut(message, EvidenceLead)
+	return cause
+}
+
+// Bundle is the command that packs a node's evidence. Its arguments name a run, or a campaign and the node.
+func Bundle(node string, args ...string) string {
+	return WithFlags(Command("bundle", args...), "--file", node+".tar.gz")
+}

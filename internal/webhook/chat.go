@@ -22,7 +22,7 @@ type message struct {
 
 func compose(n campaign.Notice) message {
 	lead, args := next(n)
-	detail, _, _ := strings.Cut(n.Message, phrase.EvidenceLead) // the next command leads there
+	detail := phrase.Cause(n.Message) // the next command leads there
 	n.Text = view.Join("\n",
 		"rejoin: "+headline(n),
 		"Campaign "+code(n.RunID)+view.Prefixed(" in the cluster ", cluster(n.Cluster)),

@@ -65,7 +65,7 @@ func list[T any](result api.CampaignResult, all []T, noun string, item func(T) s
 
 // trays is the item of some trays that stand alike, with the first one's message.
 func trays(alike ...api.Tray) string {
-	message, _, _ := strings.Cut(alike[0].Finding.Message, phrase.EvidenceLead)
+	message := phrase.Cause(alike[0].Finding.Message)
 	names := view.Nodes(seq.Map(alike, func(t api.Tray) string { return t.Node }))
 	return fmt.Sprintf("- %s: **%s** %s", Escape(names), Escape(standing(alike[0])), clipped(message))
 }
