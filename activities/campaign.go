@@ -11,6 +11,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
+	"github.com/rejoin/rejoin/internal/finding"
 	"github.com/rejoin/rejoin/internal/gate"
 	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/planner"
@@ -36,9 +37,6 @@ func (a steps) registerCampaign(r worker.ActivityRegistry) {
 }
 
 func (a steps) planFleet(ctx context.Context, intent step.FleetIntent) (step.FleetPlan, error) {
-	if retried := a.retried(ctx, intent.Request.RetryOf); retried != nil && len(intent.Request.Nodes) > 0 {
-		intent.Request = campaign.Retry(*retried, intent.Request)
-	}
 	delay, err := a.startDelay(ctx)
 	if err != nil {
 		return step.FleetPlan{}, err
@@ -46,9 +44,32 @@ func (a steps) planFleet(ctx context.Context, intent step.FleetIntent) (step.Fle
 	if intent.Delayable {
 		intent.Request.Until = intent.Request.Until.Add(delay)
 	}
+	if intent.Request, err = a.widenRetry(ctx, intent); err != nil {
+		return step.FleetPlan{}, err
+	}
 	plan, err := patiently(ctx, a.site, planner.Fleet, intent)
 	plan.StartDelay = delay
 	return plan, err
+}
+
+// widenRetry has a retry take in all of the earlier campaign, so that it takes
+// over no pass unexamined. It reboots only what it selected itself.
+func (a steps) widenRetry(ctx context.Context, intent step.FleetIntent) (api.FleetRequest, error) {
+	request, retried := intent.Request, a.retried(ctx, intent.Request.RetryOf)
+	if retried == nil {
+		return request, nil
+	}
+	if len(request.Nodes) == 0 {
+		own, err := patiently(ctx, a.site, planner.Fleet, intent)
+		if err != nil {
+			return request, err
+		}
+		if request.Nodes = own.Plan.Planned(); len(request.Nodes) == 0 {
+			return request, finding.Stopf(api.InvalidRequest, "select other nodes, or leave retry_of out", "the retry of %s selects no tray that can be tested", retried.RunID)
+		}
+		request.Rack, request.Racks, request.Selector, request.All = "", nil, "", false
+	}
+	return campaign.Retry(*retried, request), nil
 }
 
 // retried is nil if this worker cannot tell how that campaign ended.

@@ -25,7 +25,7 @@ import (
 )
 
 // This file keeps the names of an earlier release working. Nothing in rejoin
-// uses them. Each type has the JSON of the payload that has taken its place.
+// uses them. Each type's JSON is part of that of the payload that has taken its place.
 
 // Deprecated: these are the payloads of package internal/step.
 type (
@@ -120,7 +120,8 @@ const (
 	Finished     Event = Event(campaign.Finished)
 )
 
-// Activities has a method for each activity, under the activity's name.
+// Activities has a method for each activity of the first release, under its
+// name. A campaign needs more than those.
 //
 // Deprecated: use [Site.Register].
 type Activities struct{ s steps }
@@ -237,7 +238,7 @@ func act[OldIn, In any](ctx context.Context, do func(context.Context, In) error,
 	return failure(do(ctx, recast[In](in)))
 }
 
-// recast goes between two types of the same JSON, which neither can fail to have.
+// recast goes between a released type and its successor by their JSON, which neither can fail to have.
 func recast[To, From any](from From) (to To) {
 	text, _ := json.Marshal(from)
 	_ = json.Unmarshal(text, &to)

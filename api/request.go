@@ -156,8 +156,7 @@ func decodeRequest[T any](data []byte, name *string, fields *T) error {
 
 var namePattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`)
 
-// isName reports whether Kubernetes allows name for an object. Names go into
-// selectors and commands, so nothing else gets further than this.
+// isName reports whether Kubernetes allows name for an object.
 func isName(name string) bool { return len(name) <= 253 && namePattern.MatchString(name) }
 
 func validateNodes(names []string) error {

@@ -72,7 +72,7 @@ func (r WindowRequest) Validate() error {
 	case r.undecodable != nil:
 		return fmt.Errorf("%w; write it %s", r.undecodable, example)
 	case len(given) != 1:
-		return errors.New("give one of nodes, rack and selector, " + example)
+		return errors.New("give one of nodes, rack, racks and selector, " + example)
 	case r.For < 0 || r.For > LongestWindow:
 		return fmt.Errorf("a window cannot last %s: give a positive duration of at most %s", r.For, LongestWindow)
 	}

@@ -35,5 +35,5 @@ func (c *Client) List(ctx context.Context, limit int) (runs []*Run, err error) {
 			break
 		}
 	}
-	return runs[:min(limit, len(runs))], nil
+	return runs[:min(max(0, limit), len(runs))], nil
 }

@@ -29,7 +29,8 @@ func progress[T any](ctx context.Context, r *Run) (value T, served bool, err err
 		asking, cancel := context.WithTimeout(ctx, queryTimeout)
 		defer cancel()
 		if answer, err := r.client.temporal.QueryWorkflow(asking, r.ID, "", api.ProgressQuery); err == nil {
-			return value, true, answer.Get(&value)
+			err = answer.Get(&value)
+			return value, true, err
 		}
 	}
 	value, err = replayed[T](ctx, r)

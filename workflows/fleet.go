@@ -151,7 +151,7 @@ func (f *fleet) holderOf(rack api.RackResult) api.Holder {
 }
 
 func recall(ctx workflow.Context, id string) api.CampaignResult {
-	last, err := ask(briefly(ctx, "Find out how a rack ended"), step.RecallRack, id)
+	last, err := ask(described(ctx, "Find out how a rack ended"), step.RecallRack, id)
 	if err != nil {
 		workflow.GetLogger(ctx).Warn("a rack's last state is unknown", "rack", id, "error", err)
 	}

@@ -98,7 +98,7 @@ func (r *rack) test(ctx workflow.Context, t *api.Tray) (adopted bool) {
 	})
 	report, err := resultOf[api.Report](lasting(ctx), child)
 	if adopted = alreadyStarted(err); adopted {
-		report = adopt(ctx, t.RunID)
+		report = adoptOrCancel(ctx, t.RunID)
 	}
 	if unseen := enter(lasting(ctx), t, report, r.departure()); unseen && changed(ctx, "outlast-an-outage") {
 		r.awaitReturn(ctx, t)
@@ -106,14 +106,14 @@ func (r *rack) test(ctx workflow.Context, t *api.Tray) (adopted bool) {
 	return adopted
 }
 
-// awaitReturn takes a tray for down only once it has been seen to be. If that
-// cannot be told in time, the rack stops.
+// awaitReturn looks again at a tray that an outage has hidden. If it cannot be
+// seen in time, it stays down and the rack stops.
 func (r *rack) awaitReturn(ctx workflow.Context, t *api.Tray) {
 	tray := step.Return{Departure: r.departure(), Until: r.Until, Within: r.request.Timeouts.NodeRegistered}
 	tray.Node, r.Message = t.Node, "waiting: whether "+t.Node+" is back cannot be seen yet"
 	r.show(ctx)
 	seen, err := ask(described(ctx, "Wait until "+t.Node+" can be seen"), step.AwaitReturn, tray)
-	if r.Message, t.Rebooted, t.Down = "", t.Rebooted || seen.Rebooted, seen.Down; err != nil {
+	if r.Message, t.Rebooted, t.Down = "", t.Rebooted || seen.Rebooted, seen.Down || err != nil && t.Down; err != nil {
 		why, over := campaign.Over(r.Orders, moment(ctx, r.Until))
 		if !over {
 			why = finding.Lead(findingsOf(err))
@@ -126,6 +126,16 @@ func (r *rack) awaitReturn(ctx workflow.Context, t *api.Tray) {
 func adopt(ctx workflow.Context, id string) api.Report {
 	report, _ := ask(described(ctx, "Wait for a tray that is under way already"), step.AdoptTray, id)
 	return report
+}
+
+// adoptOrCancel passes a cancellation on, since the tray is no child of this life.
+func adoptOrCancel(ctx workflow.Context, id string) api.Report {
+	if report := adopt(ctx, id); report.Verdict != "" || ctx.Err() == nil || !changed(ctx, "cancel-an-adopted-tray") {
+		return report
+	}
+	ctx = lasting(ctx)
+	_ = workflow.RequestCancelExternalWorkflow(ctx, id, "").Get(ctx, nil) // it may have ended
+	return adopt(ctx, id)
 }
 
 // enter reports whether an outage may have made the tray look down.

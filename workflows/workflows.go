@@ -57,7 +57,7 @@ func do[In any](ctx workflow.Context, name step.Action[In], in In) error {
 //
 // An activity keeps its own deadline. Temporal's only job is to notice a dead
 // worker, by its heartbeat, and to hand the activity to the next, however long
-// that takes.
+// that takes, up to 100 times.
 func described(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary:             summary,

@@ -12,10 +12,12 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
+
+	"github.com/rejoin/rejoin/api"
 )
 
 // keywords are the search attributes by which runs are found.
-var keywords = []string{"RejoinNode", "RejoinRack", "RejoinVerdict"}
+var keywords = []string{api.NodeAttribute, api.RackAttribute, api.VerdictAttribute}
 
 const (
 	attributesTimeout = 20 * time.Second
@@ -64,6 +66,7 @@ func (b *Backend) unwedge(ctx context.Context) {
 		return
 	}
 	defer b.attributes.restoring.Store(false)
+	b.EnsureNodeList(ctx) // a window may be waiting for that one
 	restored := b.EnsureSearchAttributes(ctx)
 	if known := b.attributes.wedged.Swap(!restored); restored {
 		b.log.Warn("a search attribute was removed, and has been added again", zap.String("namespace", b.namespace))

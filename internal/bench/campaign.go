@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/lab"
@@ -64,18 +64,6 @@ func heartbeatOf(nodes int) time.Duration {
 
 func startLab(ctx context.Context, dir string, nodes int) (*lab.Lab, error) {
 	return lab.Start(ctx, lab.Options{Dir: dir, Grace: 5 * heartbeatOf(nodes), LeaseInterval: heartbeatOf(nodes)})
-}
-
-func addNeighbours(ctx context.Context, first *lab.Rack, racks, trays int) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for range racks {
-		group.Go(func() error {
-			_, err := first.AddNeighbour(ctx, lab.RackSpec{Trays: trays})
-			return err
-		})
-	}
-	return group.Wait()
 }
 
 // A reboot is one tray's, as each party saw it.
@@ -132,7 +120,7 @@ func (s *suite) build(ctx context.Context, l *lab.Lab, dir string, c campaign) (
 	if err != nil {
 		return nil, err
 	}
-	if err := addNeighbours(ctx, first, c.racks-1, c.trays); err != nil {
+	if err := first.AddNeighbours(ctx, c.racks-1, lab.RackSpec{Trays: c.trays}); err != nil {
 		return nil, err
 	}
 	random := rand.New(rand.NewPCG(s.seed, 0))
@@ -189,8 +177,8 @@ func (o *outcome) collect(first *lab.Rack, polled map[string]stageTimes) error {
 			}
 			reboots = append(reboots, r)
 		}
-		if len(reboots) == 0 {
-			return fmt.Errorf("no tray of %s was rebooted", rack.Name)
+		if want := min(cmp.Or(o.sample, o.trays), o.trays); len(reboots) != want {
+			return fmt.Errorf("%d trays of %s were rebooted; that should be %d", len(reboots), rack.Name, want)
 		}
 		slices.SortFunc(reboots, func(a, b reboot) int { return a.truth.Reset.Compare(b.truth.Reset) })
 		o.reboots = append(o.reboots, reboots)

@@ -68,7 +68,7 @@ func (s *suite) runTrials(ctx context.Context, dir string) ([]trial, error) {
 	racks := (s.outsiders + fullRack - 1) / fullRack
 	trials := []trial{{down: time.Second}, {down: s.shortWait}, {down: s.longWait}, {down: s.shortWait, outsiders: racks * fullRack}}
 	for i := range trials {
-		if err := addNeighbours(ctx, rack, trials[i].outsiders/fullRack, fullRack); err != nil {
+		if err := rack.AddNeighbours(ctx, trials[i].outsiders/fullRack, lab.RackSpec{Trays: fullRack}); err != nil {
 			return nil, err
 		}
 		if err := s.runTrial(ctx, dir, rack, rack.Trays[i], &trials[i]); err != nil {
@@ -100,6 +100,9 @@ func (s *suite) runTrial(ctx context.Context, dir string, rack *lab.Rack, tray *
 	if polled := stopPolling(); err == nil && polled[tray.Name] == nil {
 		err = fmt.Errorf("the baseline did not see %s recover", tray.Name)
 	}
+	if resets := tray.BMC.Counts().Resets; err == nil && resets != 1 {
+		err = fmt.Errorf("%s was reset %d times; that should be once", tray.Name, resets)
+	}
 	t.own, t.baseline = count(own.Requests(), tray.Truth()), count(baseline.Requests(), tray.Truth())
 	return err
 }
@@ -120,7 +123,7 @@ func count(requests []controlplane.Request, truth []lab.Fact) tally {
 		case r.At.Before(last[lab.ResetReceived]) || r.At.After(last[lab.Booted]):
 		case r.Verb == "watch" && slices.ContainsFunc(requests[:i], func(e controlplane.Request) bool { return e.Verb == r.Verb && e.Resource == r.Resource }):
 			t.renewals++
-		case r.Resource == "leases" && !recorded:
+		case r.Resource == "leases" && r.Namespace != corev1.NamespaceNodeLease && !recorded:
 			t.record, recorded = t.record+1, r.Verb != "get"
 		default:
 			t.others++

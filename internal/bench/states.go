@@ -65,10 +65,12 @@ func (s *suite) states(ctx context.Context, dir string, nodes int) (own, kubectl
 	}
 	var owns, kubectls []usage
 	for range 3 {
-		own, err = s.rejoin(ctx, dir, "fleet") // it exits 0 only if it has read each node's pass
+		if own, err = s.rejoin(ctx, dir, "fleet"); err != nil { // it exits 0 only if it has read each node's pass
+			return own, kubectl, err
+		}
 		list := exec.Command(filepath.Join(l.BinDir(), "kubectl"), "get", "nodes", "-o", "json", "--kubeconfig", filepath.Join(dir, lab.KubeconfigFile), "--cache-dir", dir)
-		listed, unlisted := measure(ctx, dir, list, nil)
-		if err := errors.Join(err, unlisted); err != nil {
+		listed, err := measure(ctx, dir, list, nil)
+		if err != nil {
 			return own, kubectl, err
 		}
 		owns, kubectls = append(owns, own), append(kubectls, listed)

@@ -153,7 +153,7 @@ func (d *Driver) Identify(ctx context.Context, m Machine) (*System, error) {
 }
 
 // PowerState reads the power state of m's system, to explain a node that did
-// not come back. It neither retries nor waits for another login. With a
+// not come back. It gives a refused login no second chance. With a
 // reboot command there is nothing to ask, and it returns "".
 func (d *Driver) PowerState(ctx context.Context, m Machine) (string, error) {
 	if d.byCommand() {

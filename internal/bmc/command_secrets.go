@@ -46,14 +46,7 @@ func withoutVariables(environment, names []string) []string {
 // files. Nothing tells a token from any other argument, so all count that are
 // not known to be harmless.
 func (d *Driver) commandSecrets(m Machine, args []string) redact.Secrets {
-	s := redact.Secrets{Certain: append(d.listedPasswords(), d.cfg.Webhook.URL.Reveal())}
-	read := map[[2]string]bool{}
-	for _, e := range d.entries(m) {
-		if source := [2]string{e.PasswordEnv, e.PasswordFile}; !read[source] {
-			c, _ := d.otherCredential(e)
-			read[source], s.Certain = true, append(s.Certain, c.password.Reveal())
-		}
-	}
+	s := d.Secrets(d.entries(m)...)
 	for _, arg := range args {
 		s.Possible = append(s.Possible, argumentSecrets(arg)...)
 	}
@@ -67,7 +60,6 @@ func (d *Driver) commandSecrets(m Machine, args []string) redact.Secrets {
 var (
 	optionName = regexp.MustCompile(`^(?:--[a-z][a-z-]*|-[A-Za-z])(?:=|$)`)
 
-	secretVariable   = regexp.MustCompile(`(?i)PASS|PW|SECRET|TOKEN|KEY|CRED|AUTH|PIN$`)
 	harmlessVariable = regexp.MustCompile(`^(?:_|PATH|HOME|PWD|OLDPWD|TMPDIR|SHELL|USER|LOGNAME|HOSTNAME|TERM|TZ|LANG|LC_\w+|XDG_\w+|KUBECONFIG|\w+_(?:REGION|ZONE))$`)
 )
 
@@ -83,7 +75,7 @@ func argumentSecrets(arg string) []string {
 
 func variableSecrets(variable string) []string {
 	name, value, _ := strings.Cut(variable, "=")
-	if harmlessVariable.MatchString(name) || len(value) < redact.Distinctive && !secretVariable.MatchString(name) {
+	if harmlessVariable.MatchString(name) || len(value) < redact.Distinctive && !redact.NamesASecret(name) {
 		return nil
 	}
 	return redact.WithParts(value)

@@ -36,7 +36,7 @@ type Inspector struct {
 	host       computer
 	baseboard  link // the GPUs' own system, where they have one
 	listed     bool
-	plain      bool // the BMC has refused or ignored $expand
+	plain      bool // the BMC has refused $expand
 	accepted   bool
 	refusal    error                     // of a login, after which it asks no more
 	unanswered bool                      // the last request got no answer at all
@@ -92,7 +92,7 @@ func (i *Inspector) fetch(ctx context.Context, link string, into any) error {
 	switch i.unanswered = err != nil; {
 	case err != nil:
 		return cmp.Or(ctx.Err(), err)
-	case status == http.StatusUnauthorized:
+	case status == http.StatusUnauthorized, status == http.StatusForbidden && i.transport.session.refused:
 		refused := i.loginError(common.ConstructError(status, body))
 		i.login.stopInspections(refused, i.BeforeReset && !i.accepted)
 		i.refusal = refused
@@ -232,39 +232,4 @@ func (i *Inspector) fact(text string) string {
 		return ""
 	}
 	return text
-}
-
-// mayInspect says why no evidence may be read, if so.
-func (l *login) mayInspect() error {
-	if err := l.mayPoll(); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stands(l.bmc.inspection) {
-		return l.bmc.inspection.err
-	}
-	return nil
-}
-
-// refusedToBoth is why not to ask for a power state: with a poll and an
-// inspection that would make three failed logins, and one more than without evidence.
-func (l *login) refusedToBoth() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stands(l.bmc.poll) && l.stands(l.bmc.inspection) {
-		return l.bmc.poll.err
-	}
-	return nil
-}
-
-func (l *login) stopInspections(err *Error, asFirstTry bool) {
-	refusal := failedLogin{l.now(), err}
-	if asFirstTry && l.bmc.inUse.TryAcquire(1) {
-		l.bmc.first = refusal
-		l.bmc.inUse.Release(1)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.bmc.inspection = refusal
 }

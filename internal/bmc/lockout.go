@@ -47,9 +47,9 @@ type bmcRecord struct {
 	first failedLogin // since it last worked; only the holder of inUse touches it
 	stop  failedLogin
 	poll  failedLogin // of a poll, which stops only polls
-	// inspection is likewise. Turn keeps polls and inspections to one request at a time.
-	inspection failedLogin
-	turn       *semaphore.Weighted
+
+	inspection failedLogin         // of an inspection, which stops only those
+	turn       *semaphore.Weighted // keeps polls and inspections to one request at a time
 
 	door door
 }
@@ -229,4 +229,39 @@ func (l *login) stopHere(err *Error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.bmc.stop = failedLogin{l.now(), err}
+}
+
+// mayInspect says why no evidence may be read, if so.
+func (l *login) mayInspect() error {
+	if err := l.mayPoll(); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stands(l.bmc.inspection) {
+		return l.bmc.inspection.err
+	}
+	return nil
+}
+
+// refusedToBoth is why not to ask for a power state: with a poll and an
+// inspection that would make three failed logins, and one more than without evidence.
+func (l *login) refusedToBoth() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stands(l.bmc.poll) && l.stands(l.bmc.inspection) {
+		return l.bmc.poll.err
+	}
+	return nil
+}
+
+func (l *login) stopInspections(err *Error, asFirstTry bool) {
+	refusal := failedLogin{l.now(), err}
+	if asFirstTry && l.bmc.inUse.TryAcquire(1) {
+		l.bmc.first = refusal
+		l.bmc.inUse.Release(1)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.bmc.inspection = refusal
 }

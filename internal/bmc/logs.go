@@ -42,7 +42,8 @@ type Entry struct {
 
 // number is -1 for an ID that is none. OpenBMC sorts them as text.
 func (e Entry) number() int64 {
-	n, err := strconv.ParseInt(e.ID, 10, 64)
+	id, _, _ := strings.Cut(e.ID, "_") // a log that is kept in a file counts the entries of one second after it
+	n, err := strconv.ParseInt(id, 10, 64)
 	if err != nil {
 		return -1
 	}

@@ -41,6 +41,7 @@ type session struct {
 	http    *http.Client // adds no credential
 	visits  int
 	open    bool
+	refused bool   // the latest login was
 	path    string // to log out at
 	failure *Error // why the try after the last refusal of Basic came to nothing, unless it was refused too
 }
@@ -157,10 +158,10 @@ func (s *session) logIn(ctx context.Context, sessions string) (refusal *http.Res
 
 	login, _ := json.Marshal(struct{ UserName, Password string }{s.c.credential.username, s.c.credential.password.Reveal()})
 	resp, body, err := s.do(patient, http.MethodPost, sessions, bytes.NewReader(login))
-	switch {
+	switch s.refused = err == nil && refusesLogin(resp.StatusCode); {
 	case err != nil:
 		return nil, s.c.noAnswer(err)
-	case refusesLogin(resp.StatusCode):
+	case s.refused:
 		return resp, nil
 	case resp.StatusCode/100 != 2 || resp.Header.Get(tokenHeader) == "":
 		if resp.StatusCode == http.StatusBadRequest { // it may mean a wrong password, which the next refusal of Basic will count

@@ -134,6 +134,20 @@ func TestEvidenceThroughASession(t *testing.T) {
 	assert.Equal(t, 2, logins)
 }
 
+func TestForbiddenLoginEndsInspections(t *testing.T) {
+	g, r := serveGate(t), newRig(t)
+	r.identify(g.machine())
+	g.set(func() { g.onLogin = answer(403, "") })
+	for range 3 {
+		inspector, err := r.Inspect(g.machine())
+		require.NoError(t, err)
+		_, err = inspector.Progress(t.Context())
+		require.Error(t, err)
+	}
+	logins, _ := g.counts()
+	assert.Equal(t, 2, logins, "the one that worked, and one more")
+}
+
 func TestResetInASessionIsSentOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		reply   http.HandlerFunc

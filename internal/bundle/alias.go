@@ -49,6 +49,9 @@ func (a *aliases) spare(value string) {
 
 var word = regexp.MustCompile(`[\pL\pN]+`)
 
+// In a quoted log line, a name may follow an escaped line break.
+var wordOrEscape = regexp.MustCompile(`\\[nrt]|` + word.String())
+
 func (a *aliases) enter(name, alias string) {
 	words := word.FindAllStringIndex(name, -1)
 	if words == nil {
@@ -91,7 +94,7 @@ func (a *aliases) apply(text string) string {
 var goesOn = regexp.MustCompile(`^[\pL\pN]`)
 
 func (a *aliases) byName(text string) (all []match) {
-	for _, at := range word.FindAllStringIndex(text, -1) {
+	for _, at := range wordOrEscape.FindAllStringIndex(text, -1) {
 		for _, length := range a.starts[strings.ToLower(text[at[0]:at[1]])] {
 			end := min(at[0]+length, len(text))
 			if alias, found := a.known[strings.ToLower(text[at[0]:end])]; found && !goesOn.MatchString(text[end:]) {

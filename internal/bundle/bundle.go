@@ -174,10 +174,13 @@ func (p packer) addReports(folder string, printTo func(render.Printer) error) {
 	}
 }
 
+// telltales are the settings that may hold any word of the site's.
+var telltales = []string{"automatic_managers", "maintenance.annotations", "maintenance.labels", "probe.image", "probe.image_pull_secrets"}
+
 func (p packer) addSettings() {
 	settings := render.Rewritten(p.Settings, p.clean)
 	maps.DeleteFunc(settings, func(key, value string) bool {
-		return value == "" || slices.Contains([]string{"bmc.username", "webhook.url", "webhook.url_file"}, key)
+		return value == "" || slices.Contains([]string{"bmc.username", "webhook.url", "webhook.url_file"}, key) || p.Anonymize && slices.Contains(telltales, key)
 	})
 	text, err := yaml.Marshal(settings)
 	p.fail(err)
@@ -186,8 +189,12 @@ func (p packer) addSettings() {
 
 // Name is a file name for the bundle.
 func (b Bundle) Name() string {
-	if b.Report != nil {
-		return topFolder(b.Report.RunID, b.Report.NodeID) + ".tar.gz"
+	p := packer{Bundle: b}
+	if b.Anonymize {
+		p.aliases = b.learn()
 	}
-	return topFolder(cmp.Or(b.Campaign.RunID, "campaign"), "") + ".tar.gz"
+	if b.Report != nil {
+		return topFolder(p.clean(b.Report.RunID), p.clean(b.Report.NodeID)) + ".tar.gz"
+	}
+	return topFolder(p.clean(cmp.Or(b.Campaign.RunID, "campaign")), "") + ".tar.gz"
 }

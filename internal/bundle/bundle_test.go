@@ -201,6 +201,12 @@ func TestAnonymize(t *testing.T) {
 	assert.Regexp(t, "^"+report.Evidence.Members[1]+` at address-\w+:50000, main.go:12 12:30:45 0000:01:00.0 nvidia.com/gpu.clique gb-080\n`, got.files["logs/pod/daemon.log"])
 	assert.Equal(t, got.files["report.json"], unpack(t, b).files["report.json"], "in another bundle of the cluster")
 
+	assert.Equal(t, got.top+".tar.gz", b.Name())
+
+	e.BMC = api.BMC{Method: "command", Address: "/home/okafor/bin/reboot-tray"}
+	b.Settings, b.Open = map[string]string{"probe.image_pull_secrets": "umbrella-pull"}, keeping(logOf(`msg="nodes:\ngb-08"`))
+	assert.NotRegexp(t, "okafor|umbrella|gb-08", unpack(t, b).everything())
+
 	e.Cluster.UID = "another"
 	assert.NotContains(t, unpack(t, b).everything(), report.NodeID)
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/bmc"
 	"github.com/rejoin/rejoin/internal/evidence"
 	"github.com/rejoin/rejoin/internal/render"
 	"github.com/rejoin/rejoin/internal/seq"
@@ -61,7 +62,9 @@ func (a *aliases) learnReport(r api.Report) {
 	a.hideUnlessCommon("host", r.SavedOn, e.KeptOn)
 	a.hideUnlessCommon("serial", append(slices.Collect(maps.Values(e.Hardware.Serials)), e.BMC.Serial)...)
 	a.hideCluster(e.Cluster)
-	a.hideHosts(e.BMC.Address)
+	if a.hideHosts(e.BMC.Address); e.BMC.Method == bmc.MethodCommand {
+		a.hideUnlessCommon("command", e.BMC.Address)
+	}
 	if registry, _, named := strings.Cut(e.Versions.DriverImage, "/"); named && strings.ContainsAny(registry, ".:") {
 		a.hideHosts("//" + registry)
 	}

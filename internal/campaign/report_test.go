@@ -81,6 +81,16 @@ func TestRetryKeepsBothAttempts(t *testing.T) {
 	assert.Equal(t, []api.Report{first.Nodes[1]}, third.EarlierAttempts)
 }
 
+func TestRetryOfAnotherTrayRevivesNoLapsedPass(t *testing.T) {
+	lapsed := done(api.Pass)
+	lapsed.Lapsed = api.Finding{Reason: api.NodeNotReady, Message: "it has gone down since"}
+	first := campaign.Report(resultOf(done(api.Fail), lapsed), nil, nil)
+
+	second := campaign.Report(resultOf(done(api.Pass)), nil, &first)
+	assert.Equal(t, api.Incomplete, second.Verdict)
+	assert.Equal(t, first.Lapsed, second.Lapsed)
+}
+
 func TestRetryCannotExcludeAFailureAway(t *testing.T) {
 	first := campaign.Report(resultOf(done(api.Pass), done(api.Fail)), nil, nil)
 	for _, untested := range []api.Tray{left(api.TrayExcluded, api.ExcludedByName), left(api.TrayNotRun, api.Expired), done(api.Blocked)} {

@@ -55,6 +55,11 @@ func racksOf(c api.Campaign) (racks []api.RackResult) {
 	}
 	leftOut(api.TrayExcluded, c.Excluded)
 	leftOut(api.TrayNotRun, c.NotRun)
+	for _, l := range c.Lapsed {
+		t := trays[l.Node]
+		t.Lapsed = api.Finding{Reason: l.Reason, Message: l.Message}
+		trays[l.Node] = t
+	}
 	for _, rack := range c.Racks {
 		result := api.RackResult{Name: rack.Name}
 		for _, name := range rack.Trays {

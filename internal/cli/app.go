@@ -91,10 +91,20 @@ func (a *app) configured(run func(ctx context.Context, args []string) error) fun
 		if a.log, err = telemetry.NewLogger(a.live, a.config.LogLevel); err != nil {
 			return err
 		}
+		a.warnOfEmptyFlags()
 		if err := a.canDetach(); err != nil {
 			return err
 		}
 		return a.interruptible(cmd.Context(), func(ctx context.Context) error { return run(ctx, args) })
+	}
+}
+
+// warnOfEmptyFlags catches a script's unset variable, which would point the command elsewhere.
+func (a *app) warnOfEmptyFlags() {
+	for _, name := range []string{"kubeconfig", "context", "inventory", "state-dir"} {
+		if f := a.flags.Lookup(name); f != nil && f.Changed && f.Value.String() == "" {
+			a.say("warning: --%s is empty, so the default counts, and not the configuration's", name)
+		}
 	}
 }
 

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +40,10 @@ is in the state folder of the worker that ended the run. Nothing is uploaded.`,
 				return err
 			}
 			b.Anonymize = anonymize
-			return a.pack(b, cmp.Or(file, b.Name()))
+			if file == "" {
+				file = b.Name()
+			}
+			return a.pack(b, file)
 		}),
 	}
 	cmd.Flags().StringVar(&file, "file", "", "the .tar.gz to write, or - for stdout (default: named for the run)")
@@ -72,6 +73,8 @@ func (a *app) toBundle(ctx context.Context, args []string) (bundle.Bundle, error
 			entry, _ := nodes.Lookup(r.NodeID)
 			return entry
 		})
+	} else if _, absent := os.Stat(a.config.Inventory); absent == nil {
+		a.say("warning: the inventory cannot be read, so its names and passwords are not looked for: %s", firstLine(err))
 	}
 	driver, err := bmc.New(a.config)
 	if err == nil {
@@ -103,7 +106,7 @@ func (a *app) pack(b bundle.Bundle, file string) (err error) {
 	switch {
 	case file == "-" && !a.dryRun:
 	case a.printer.Format == render.JSON:
-		err = json.NewEncoder(a.stdout).Encode(manifest)
+		err = a.printJSON(manifest)
 	default:
 		_, err = fmt.Fprintln(a.stdout, render.Clean(file))
 	}

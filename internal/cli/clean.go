@@ -11,6 +11,7 @@ import (
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/footprint"
 	"github.com/rejoin/rejoin/internal/render"
+	"github.com/rejoin/rejoin/internal/render/view"
 )
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -88,7 +89,7 @@ func (a *app) printSwept(all []swept, stays []kept, success bool) error {
 			Platform  string  `json:"platform"`
 			Leftovers []swept `json:"leftovers"`
 			Kept      []kept  `json:"kept"`
-		}{success, "kubernetes", all, stays})
+		}{success, view.Platform, all, stays})
 	}
 	if len(all) == 0 && !slices.ContainsFunc(stays, func(k kept) bool { return !k.Running }) {
 		fmt.Fprintln(a.stdout, "nothing to remove")

@@ -139,8 +139,8 @@ func (f *follower) notice(text string) {
 }
 
 func (a *app) unserved(run *starter.Run) string {
-	if run.TaskQueue == ownQueue(run.ID) {
-		return fmt.Sprintf("no worker is polling, so the run stands still; %s serves it", a.command("resume", run.ID))
+	if owner, own := ownerOf(run); own {
+		return fmt.Sprintf("no worker is polling, so the run stands still; %s serves it", a.command("resume", owner))
 	}
 	return fmt.Sprintf("no worker is polling the task queue %q, so the run stands still; start %s", run.TaskQueue, a.command("worker"))
 }
@@ -157,7 +157,10 @@ func (f *follower) cancel(ctx context.Context) (starter.Result, error) {
 		}
 	}()
 	f.say("cancelling and cleaning up; Ctrl-C again leaves that to %s", f.command("resume", f.run.ID))
-	if err := f.run.Cancel(ctx); err != nil && ctx.Err() == nil {
+	// The second signal must not take the cancellation back.
+	asking, asked := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer asked()
+	if err := f.run.Cancel(asking); err != nil {
 		f.say("the run could not be cancelled: %v", err)
 	}
 	return f.until(ctx)

@@ -224,10 +224,3 @@ func (a *app) nextCommand(words ...string) string {
 	}
 	return "`rejoin " + strings.Join(seq.Map(words, phrase.Word), " ") + "`"
 }
-
-func (a *app) textOrJSON() error {
-	if format := a.printer.Format; format != render.Text && format != render.JSON {
-		return fmt.Errorf("this command has nothing to print as %s\nhint: use -o text or -o json", format)
-	}
-	return nil
-}

@@ -42,9 +42,10 @@ func (a *app) attachOwed(ctx context.Context, e errand) (attached bool, err erro
 	if err != nil || !owed {
 		return false, err
 	}
+	starting := a.state.Present(startLock(e.key)) // first, since the lock goes once the run exists
 	run, err := a.runs.Attach(ctx, id)
 	switch missing := errors.Is(err, starter.ErrNotFound); {
-	case missing && a.state.Present(startLock(e.key)):
+	case missing && starting:
 		return false, nil // it is being started this instant
 	case missing:
 		return false, a.letGo(id, "Temporal does not have that run")
@@ -108,7 +109,7 @@ func (a *app) begin(ctx context.Context, e errand, verb, object string, delegate
 	defer cancel()
 	run, err := start(starting, options)
 	if err != nil {
-		return nil, temporalTrouble(fmt.Errorf("the run %s may not have started; repeat the command to find out: %w", options.ID, err))
+		return nil, looseEnd{temporalTrouble(fmt.Errorf("the run %s may not have started; repeat the command to find out: %w", options.ID, err))}
 	}
 	a.say("started %s", run.ID)
 	return run, nil

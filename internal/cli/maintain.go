@@ -95,7 +95,10 @@ func (a *app) maintain(ctx context.Context, request api.WindowRequest, argv []st
 	case err != nil:
 		return a.closeWindow(ctx, run, run.Cancel)
 	case opened.Window.State != api.WindowOpen:
-		return a.follow(ctx, run)
+		if err := a.follow(ctx, run); err != nil || !wraps {
+			return err
+		}
+		return trouble{api.Finding{Reason: api.Cancelled, Message: "the window had closed before the command could start, so it was not run", Fix: "repeat this command, with a longer --for if the window expired"}}
 	case !wraps:
 		a.say("hint: %s closes it", a.command("maintain --end", run.ID))
 		return a.deliver(opened)
@@ -139,7 +142,7 @@ func (a *app) startWindow(ctx context.Context, request api.WindowRequest, delega
 			_, err = a.serve(starting, run)
 			return run, err
 		case !temporal.IsWorkflowExecutionAlreadyStartedError(err):
-			return nil, temporalTrouble(fmt.Errorf("the window %s may not have started; `rejoin status` shows it if it has: %w", options.ID, err))
+			return nil, looseEnd{temporalTrouble(fmt.Errorf("the window %s may not have started; `rejoin status` shows it if it has: %w", options.ID, err))}
 		}
 	}
 }
@@ -191,30 +194,8 @@ func (a *app) closeWindow(ctx context.Context, run *starter.Run, ask func(contex
 	if err := ask(asking); err != nil {
 		// One that has expired takes no signal, and has its result.
 		if now, unknown := a.runs.Attach(asking, run.ID); unknown != nil || now.Running {
-			return temporalTrouble(fmt.Errorf("the window stays open until it expires, or until %s: %w", a.command("maintain --end", run.ID), err))
+			return looseEnd{temporalTrouble(fmt.Errorf("the window stays open until it expires, or until %s: %w", a.command("maintain --end", run.ID), err))}
 		}
 	}
 	return a.follow(ctx, run)
-}
-
-// sweepPause is how often a worker looks for expired windows.
-const sweepPause = time.Minute
-
-// sweepWindows removes the marks of expired windows until ctx ends. A window
-// whose command was killed has no worker, and nothing else would close it.
-func (a *app) sweepWindows(ctx context.Context) {
-	for ticks := time.Tick(sweepPause); ; {
-		removed, err := a.site.SweepWindows(ctx, a.config.Temporal.TaskQueue)
-		for _, window := range removed {
-			a.say("removed %s, of the expired run %s", window.What, window.Holder.Workflow)
-		}
-		if err != nil && ctx.Err() == nil {
-			a.say("warning: expired windows may remain: %v", err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -20,11 +21,17 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 	if err := a.openForCampaign(ctx, job); err != nil {
 		return err
 	}
+	ofLatest := job.RetryOf == "latest"
 	if job.RetryOf, err = a.resolve(ctx, job.RetryOf, campaigns); err != nil {
 		return err
 	}
-	selection, object := job.names()
 	job.Timeouts, job.Windows = a.chosenTimeouts(), enclosingWindows()
+	if ofLatest && !a.dryRun {
+		if attached, err := a.attachOwedRetry(ctx, job); attached || err != nil {
+			return err
+		}
+	}
+	selection, object := job.names()
 	e := a.campaignErrand(selection, job)
 	if !a.dryRun {
 		if attached, err := a.attachOwed(ctx, e); attached || err != nil {
@@ -67,6 +74,19 @@ func (a *app) qualify(ctx context.Context, job fleetJob) (err error) {
 	return a.launch(ctx, e, "qualify", object, job.delegated, func(ctx context.Context, o starter.Options) (*starter.Run, error) {
 		return a.runs.QualifyFleet(ctx, o, job.FleetRequest)
 	})
+}
+
+// attachOwedRetry is for the repeat of a killed --retry-failed latest: by now,
+// the latest campaign is that retry itself.
+func (a *app) attachOwedRetry(ctx context.Context, job fleetJob) (attached bool, err error) {
+	key, _, err := a.state.Owed(debtKey(job.RetryOf))
+	earlier, isRetry := strings.CutPrefix(key, a.errandKey("qualify", "retry/"))
+	if err != nil || !isRetry {
+		return false, err
+	}
+	job.RetryOf = earlier
+	selection, _ := job.names()
+	return a.attachOwed(ctx, a.campaignErrand(selection, job))
 }
 
 func (a *app) openForCampaign(ctx context.Context, job fleetJob) error {

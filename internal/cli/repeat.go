@@ -38,7 +38,7 @@ func (a *app) takeOrEnd(run *starter.Run) string {
 // sameSite refuses a command that would follow an unfinished run in another cluster than
 // it names, or one whose worker has another inventory or other settings.
 func (a *app) sameSite(ctx context.Context, run *starter.Run) error {
-	root, own := strings.CutPrefix(run.TaskQueue, ownQueue(""))
+	root, own := ownerOf(run)
 	mayServe := own && !a.state.Present(serveLock(root))
 	// A command that has a site of its own, or is about to, gets wrong_cluster from that.
 	if a.site == nil && !mayServe {

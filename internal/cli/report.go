@@ -46,6 +46,9 @@ a campaign. ID may be "latest". Exits as the run, or the tray, did.`,
 // trayOf picks one node's report. A node that was not tested has one that says why.
 func (a *app) trayOf(id string, result starter.Result, node string) (starter.Result, error) {
 	if c := result.Campaign; c != nil {
+		if lapsed, found := seq.First(c.Lapsed, func(l api.LeftOut) bool { return l.Node == node }); found {
+			a.say("warning: this pass no longer holds: %s", lapsed.Message)
+		}
 		if report, found := seq.First(c.Nodes, func(r api.Report) bool { return r.NodeID == node }); found {
 			return starter.Result{Report: &report}, nil
 		}

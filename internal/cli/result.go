@@ -143,3 +143,16 @@ func (a *app) kept(id string) (result starter.Result, err error) {
 	}
 	return result, nil
 }
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func (a *app) textOrJSON() error {
+	if format := a.printer.Format; format != render.Text && format != render.JSON {
+		return fmt.Errorf("this command has nothing to print as %s\nhint: use -o text or -o json", format)
+	}
+	return nil
+}

@@ -2,7 +2,8 @@
 //
 // A command's result goes to stdout, and nothing else does: plans, progress
 // and logs go to stderr. Whatever has to be cleaned up is the workflow's job,
-// never the command's, since a command can be killed.
+// since a command can be killed. Only `check --probe` cleans up by itself, and
+// `rejoin clean` finishes that.
 package cli
 
 import (

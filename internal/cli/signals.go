@@ -16,6 +16,11 @@ type signalled struct{ os.Signal }
 
 func (s signalled) Error() string { return fmt.Sprintf("stopped by a signal (%v)", s.Signal) }
 
+// A looseEnd is an error that leaves something going on, and so outranks a signal.
+type looseEnd struct{ error }
+
+func (l looseEnd) Unwrap() error { return l.error }
+
 // interruptible ends a command's context at the first signal. Later ones stay
 // in a.signals, for a command that goes on to clean up.
 func (a *app) interruptible(ctx context.Context, run func(context.Context) error) error {
@@ -35,7 +40,8 @@ func (a *app) interruptible(ctx context.Context, run func(context.Context) error
 	}()
 	err := run(ctx)
 	_, ended := errors.AsType[exitCode](err)
-	if t, _ := errors.AsType[trouble](err); err != nil && !ended && t.Reason != api.StillRunning && ctx.Err() != nil {
+	_, loose := errors.AsType[looseEnd](err)
+	if t, _ := errors.AsType[trouble](err); err != nil && !ended && !loose && t.Reason != api.StillRunning && ctx.Err() != nil {
 		return trouble{api.Finding{Reason: api.Cancelled, Message: context.Cause(ctx).Error()}}
 	}
 	return err

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -78,8 +77,7 @@ been sent cannot be called back; the report names the node. Exits as the run doe
 			if err != nil || a.dryRun {
 				return a.wouldSteer("cancel", run, err)
 			}
-			if run.Running && run.Parent != "" && strings.HasPrefix(run.TaskQueue, ownQueue("")) {
-				root := strings.TrimPrefix(run.TaskQueue, ownQueue(""))
+			if root, own := ownerOf(run); own && run.Running && run.Parent != "" {
 				return fmt.Errorf("%s is part of the campaign %s, which serves it\nhint: %s ends that", run.ID, root, a.command("cancel", root))
 			}
 			// The cancellation is there before any worker is, so no reboot slips in.

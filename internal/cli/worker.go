@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -88,4 +89,26 @@ func (a *app) serveHealth(metrics *telemetry.Metrics) error {
 	a.onClose(stop)
 	a.say("health and metrics: http://%s/metrics", address)
 	return nil
+}
+
+// sweepPause is how often a worker looks for expired windows.
+const sweepPause = time.Minute
+
+// sweepWindows removes the marks of expired windows until ctx ends. A window
+// whose command was killed has no worker, and nothing else would close it.
+func (a *app) sweepWindows(ctx context.Context) {
+	for ticks := time.Tick(sweepPause); ; {
+		removed, err := a.site.SweepWindows(ctx, a.config.Temporal.TaskQueue)
+		for _, window := range removed {
+			a.say("removed %s, of the expired run %s", window.What, window.Holder.Workflow)
+		}
+		if err != nil && ctx.Err() == nil {
+			a.say("warning: expired windows may remain: %v", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+	}
 }

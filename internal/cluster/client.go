@@ -3,7 +3,7 @@
 //
 // A survey is one reading, for deciding whether to reboot. An [Observer] holds
 // watches through the reboot and stamps each change as it arrives. A read that
-// fails is always an error, and never an empty answer.
+// fails is an error and no empty answer, unless it is one that a role may lack.
 package cluster
 
 import (
@@ -182,5 +182,6 @@ func getJSON[T any](ctx context.Context, c *Client, path string) (out T, err err
 	if err != nil {
 		return out, err
 	}
-	return out, json.Unmarshal(body, &out)
+	err = json.Unmarshal(body, &out)
+	return out, err
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,7 +19,7 @@ import (
 	"github.com/rejoin/rejoin/internal/kube"
 )
 
-// Observer watches all that bears on one node's recovery, and nothing else.
+// Observer watches all that bears on one node's recovery, or a window's nodes.
 // Once open it sends no request but to renew a watch. It has one reader.
 type Observer struct {
 	ctx     context.Context
@@ -208,7 +209,8 @@ func controllersOf(s *kube.Snapshot) *[]kube.Controller { return &s.Controllers 
 func (c *Client) followDriver(o *Observer, apis APIs, subject judge.Subject) {
 	follow(o, c.slices(apis).where(onNode(subject.Node)), func(s *kube.Snapshot) *[]kube.Slice { return &s.Slices })
 	if apis.Cliques {
-		followAll(o, subject.Driver.Namespace, untyped(c, cliqueResource, subject.Driver.Namespace, convertClique),
+		namespace := cmp.Or(subject.Driver.DaemonNamespace(), subject.Driver.Namespace)
+		followAll(o, namespace, untyped(c, cliqueResource, namespace, convertClique),
 			func(s *kube.Snapshot) *[]kube.Clique { return &s.Cliques }, domainOf)
 	}
 	if apis.Features {

@@ -49,8 +49,8 @@ type need struct {
 	verbs, resources, names string
 }
 
-// needs is all that rejoin ever asks of the API, beyond what every identity may
-// ask. A test holds the Helm chart's roles equal to it.
+// needs is what rejoin's roles grant, and a test holds the Helm chart's equal to
+// it. With no grant, rejoin also tries to create its namespaces and to get custom owners.
 func (h Homes) needs() []need {
 	const everywhere = metav1.NamespaceAll
 	return []need{

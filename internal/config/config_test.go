@@ -232,6 +232,8 @@ func TestSecretsNeverPrint(t *testing.T) {
 	c := load(t, "webhook: {url_file: "+write(t, "https://chat.example/hunter2\r\n")+"}")
 	require.Equal(t, "hunter2", c.BMC.Password.Reveal())
 	require.Equal(t, "https://chat.example/hunter2", c.Webhook.URL.Reveal())
+	t.Setenv("REJOIN_WEBHOOK_URL_FILE", write(t, "https://chat.example/newer"))
+	require.Equal(t, "https://chat.example/newer", load(t, "webhook: {url: 'https://chat.example/older'}").Webhook.URL.Reveal())
 
 	var out bytes.Buffer
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {

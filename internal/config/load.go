@@ -52,7 +52,7 @@ func loadBy(read func(string, []setting) (*document, error), file string, flags 
 			choice, _ := src.origin(s)
 			c.note(s.key, choice)
 		}
-		if !v.empty() {
+		if outranked := s.key == "webhook.url" && c.choices["webhook.url_file"].Layer > c.choices[s.key].Layer; !v.empty() && !outranked {
 			if err := s.field.store(v); err != nil {
 				return nil, fmt.Errorf("%s: %w", v.origin, err)
 			}

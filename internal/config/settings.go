@@ -84,7 +84,7 @@ func (c *Config) settings() []setting {
 		{"host_contract.artifact", "", text(&c.HostContract.Artifact), "The document's path on the host"},
 		{"host_contract.digest", "", text(&c.HostContract.Digest, digest), "Its `sha256:` digest"},
 
-		// The later key wins, so that REJOIN_WEBHOOK_URL overrides a url_file.
+		// Of these two, the one from the higher layer counts, or else the later.
 		{"webhook.url_file", "", secretLinkFile(&c.Webhook.URL), "A file with the webhook's URL"},
 		{"webhook.url", "", secretLink(&c.Webhook.URL), "Where events are posted. It is treated as a secret"},
 	}

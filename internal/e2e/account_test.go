@@ -18,7 +18,7 @@ import (
 	"github.com/rejoin/rejoin/internal/lab/controlplane"
 )
 
-// Every test runs rejoin as the chart's ServiceAccount, with the chart's roles
+// By default, rejoin runs as the chart's ServiceAccount, with the chart's roles
 // and nothing more. A request that the chart does not allow fails the suite.
 
 // These stand in the rendered chart for each rack's own.

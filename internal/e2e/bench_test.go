@@ -136,6 +136,14 @@ func (b *bench) run(args ...string) result {
 	return b.start(args...).wait()
 }
 
+// output is that of a command that must succeed.
+func (b *bench) output(args ...string) string {
+	b.t.Helper()
+	got := b.run(args...)
+	require.Zero(b.t, got.code, got.stderr)
+	return got.stdout
+}
+
 // startCertify starts `rejoin run args... --yes -o json`, on the target if there are no args.
 func (b *bench) startCertify(args ...string) *process {
 	b.t.Helper()

@@ -96,7 +96,7 @@ func (b *bench) allowUsersAsOpenShiftDoes() {
 	b.awaitRefusal(corev1.Container{SecurityContext: &corev1.SecurityContext{RunAsUser: new(int64(1))}})
 }
 
-// withoutDryRuns gives the bench the roles of the chart that was released.
+// withoutDryRuns takes away the rights with which rejoin asks whether its probe would be admitted.
 func (b *bench) withoutDryRuns() {
 	b.restrict(`- {apiGroups: [""], resources: [pods], verbs: [create]}`, "", `- {apiGroups: [""], resources: [resourcequotas], verbs: [list]}`, "")
 }

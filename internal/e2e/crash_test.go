@@ -13,8 +13,6 @@ import (
 	"github.com/rejoin/rejoin/internal/lab/scenario"
 )
 
-var passedOnce = scenario.Outcome{Verdict: "pass", Resets: 1}
-
 func TestKillInEveryStep(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, briskRack)
@@ -34,7 +32,7 @@ func TestKillInEveryStep(t *testing.T) {
 	release()
 
 	got := b.certify()
-	b.assertOutcome(got, passedOnce)
+	b.assertOutcome(got, passes)
 	assert.Equal(t, map[string]bool{got.RunID: true}, runs, "one run throughout")
 }
 
@@ -51,7 +49,7 @@ func TestKillBetweenRecordAndRequest(t *testing.T) {
 	b.assertOutcome(got, scenario.Outcome{Verdict: "error", Reason: "reboot_not_confirmed", Mentions: "may not have been sent"})
 
 	b.config = b.Config()
-	b.assertOutcome(b.certify(), passedOnce)
+	b.assertOutcome(b.certify(), passes)
 }
 
 // The worker is down from a moment on, through the recovery and past the timeouts.
@@ -124,7 +122,7 @@ func TestStopAndResume(t *testing.T) {
 	assert.NotNil(t, shown.RebootRequestedAt)
 	assert.Contains(t, status.stderr, "no worker is polling")
 	assert.Equal(t, "still_running", b.run("report", id, "-o", "json").report().Reason)
-	assert.NotContains(t, b.run("clean", "--dry-run").stdout, id, "a stalled run is alive")
+	assert.NotContains(t, b.output("clean", "--dry-run"), id, "a stalled run is alive")
 
 	waited := b.certify(b.Target().Name, "--wait", "2s")
 	assert.Equal(t, "still_running", waited.Reason)
@@ -132,7 +130,7 @@ func TestStopAndResume(t *testing.T) {
 
 	boot()
 	resumed := b.run("resume", id, "-o", "json")
-	b.assertOutcome(resumed.report(), passedOnce)
+	b.assertOutcome(resumed.report(), passes)
 	assertQuietLog(t, resumed.stderr)
 	assert.JSONEq(t, resumed.stdout, b.run("report", id, "-o", "json").stdout)
 }
@@ -150,7 +148,7 @@ func TestSecondCommandTakesOver(t *testing.T) {
 	assertQuietLog(t, first.wait().stderr)
 	boot()
 	ended := second.wait()
-	b.assertOutcome(ended.report(), passedOnce)
+	b.assertOutcome(ended.report(), passes)
 	assertQuietLog(t, ended.stderr)
 }
 
@@ -187,7 +185,7 @@ func TestSwitchBetweenWorkersOnAnExternalTemporal(t *testing.T) {
 	second.Kill()
 	daemon()
 	startWorker()
-	b.assertOutcome(command.wait().report(), passedOnce)
+	b.assertOutcome(command.wait().report(), passes)
 }
 
 func TestUndeliveredResultIsPrintedOnce(t *testing.T) {
@@ -203,7 +201,7 @@ func TestUndeliveredResultIsPrintedOnce(t *testing.T) {
 	got := b.certify()
 	assert.Equal(t, run.id, got.RunID)
 	assert.Contains(t, got.Message, run.id+", of ", "it says that it is old")
-	b.assertOutcome(got, passedOnce)
+	b.assertOutcome(got, passes)
 
 	assert.NotEqual(t, run.id, b.certify().RunID)
 	b.assertResets(b.Target(), b.Target())
@@ -233,5 +231,5 @@ func TestCommandWithOtherTermsDoesNotAttach(t *testing.T) {
 	other := b.run("run", b.Target().Name, "--domain", "train/llm", "--yes")
 	assert.Equal(t, 2, other.code)
 	assert.Contains(t, other.stderr, "was started with another --domain")
-	b.assertOutcome(b.certify(), passedOnce)
+	b.assertOutcome(b.certify(), passes)
 }

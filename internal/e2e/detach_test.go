@@ -10,8 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/rejoin/rejoin/internal/lab"
 )
 
 // background is what --detach prints.
@@ -53,7 +51,7 @@ func (b *bench) awaitEnd(p background) {
 
 func TestDetachedRunGoesOnAloneAndEndsWithItsProcess(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	b.env = []string{"REJOIN_WEBHOOK_URL=http://127.0.0.1:1/hunter2"} // which a single run never calls
 	target := b.Target()
 	b.run("run", target.Name, "--detach").assertRefused("no terminal to ask at")
@@ -83,7 +81,7 @@ func TestDetachedRunGoesOnAloneAndEndsWithItsProcess(t *testing.T) {
 
 func TestCampaignWhoseTerminalClosedIsResumedInTheBackground(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	p, boot := b.qualifyUntilDown(b.Trays[0], "--until", "5m")
 	id := p.announcedRun()
 	p.Signal(syscall.SIGHUP)

@@ -1,6 +1,6 @@
 // Package e2e tests the built rejoin binary against the lab. It has only tests.
 //
-// All tests share one control plane, and each has a rack, a driver
+// Most tests share one control plane, and each has a rack, a driver
 // installation and a state folder of its own. A test sees what a user would:
 // arguments in; output and an exit code out. It then asks the lab what truly
 // happened.
@@ -15,13 +15,13 @@
 //	{
 //		Name: "driver-pod-deleted", Summary: "the stuck plugin pod is deleted by hand",
 //		Rack:       faulty(lab.Fault{Plugin: lab.CreateError, SurvivorsOnly: true}),
-//		AfterReset: []Action{await(lab.NodeSchedulable), until(stuck(lab.PluginPod)), stand, deletePod(lab.PluginPod)},
-//		Want:       intervened,
+//		AfterReset: deleteWhenStuck(lab.PluginPod),
+//		Want:       intervened.mentioning("deleted, by unknown"),
 //	}
 //
 // play(t, named(t, "driver-pod-deleted")) runs it, and checks the verdict, each
 // stage, every BMC's count of resets and the clean-up. A test that takes part
-// in the run waits on state, never on time:
+// in the run waits on state, and on time only to let some pass:
 //
 //	b := newBench(t, lab.RackSpec{})
 //	boot := b.Target().Hold(lab.Booted) // the tray stays down until boot()

@@ -82,7 +82,7 @@ func TestClientThatNamesWhatItsWorkerLacksIsRefused(t *testing.T) {
 		b.run(append(command, "--kubeconfig", staging)...).assertRefused("the run " + id + " is in the cluster")
 	}
 	b.run("run", node, "--yes", "--inventory", miswired).assertRefused("the worker has another inventory")
-	assert.NotContains(t, b.run("status", "--kubeconfig", staging).stdout, id)
+	assert.NotContains(t, b.output("status", "--kubeconfig", staging), id)
 	boot()
 	got := b.certify(args...)
 	assert.Equal(t, id+" pass", got.RunID+" "+got.Verdict, got.Message)
@@ -91,7 +91,7 @@ func TestClientThatNamesWhatItsWorkerLacksIsRefused(t *testing.T) {
 
 func TestRepeatWithOtherLimitsIsRefused(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	down, boot := b.holdDown(b.Trays[0])
 	first := []string{"--all", "--until", "8h", "--max-failures", "2"}
 	p := b.startQualify(first...)

@@ -79,7 +79,9 @@ func TestAWeekInARack(t *testing.T) {
 	}
 	status, gauges := b.startWorkerService().get("/metrics")
 	assert.Equal(t, http.StatusOK, status)
-	assert.Contains(t, gauges, b.run("fleet", "-o", "prometheus").stdout, "a worker serves the same gauges")
+	printed := b.run("fleet", "-o", "prometheus").stdout
+	require.Contains(t, printed, "rejoin_node_state")
+	assert.Contains(t, gauges, printed, "a worker serves the same gauges")
 
 	b.config.Extra["trays_per_rack"] = 4
 	b.run("fleet").requireExitFor("incomplete")

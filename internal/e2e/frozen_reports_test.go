@@ -90,7 +90,7 @@ func (b *bench) assertPrintsInEveryFormat(r savedReport) {
 		return // It is no test's result.
 	}
 	assert.Regexp(t, "^"+strings.ToUpper(r.Verdict), printed["text"].stdout)
-	assert.Contains(t, strings.ToLower(printed["html"].stdout), r.Verdict, "%s as html", r.RunID)
+	assert.Contains(t, strings.ToLower(printed["html"].stdout), `<span class="verdict">`+r.Verdict, "%s as html", r.RunID)
 	var step struct{ Success bool }
 	printed["isvctl"].decode(&step)
 	assert.Equal(t, r.Success, step.Success, "%s as isvctl", r.RunID)

@@ -77,7 +77,7 @@ func TestLinksWhereExecIsForbidden(t *testing.T) {
 	linksUnproven(b, got)
 	assert.Equal(t, []string{"links_unproven"}, got.warningCodes())
 	assert.Regexp(t, b.Target().Name+` .* certified .* unproven `, b.run("fleet").stdout)
-	assert.NotContains(t, b.run("report", got.RunID, "-o", "junit").stdout, "<error")
+	assert.NotContains(t, b.output("report", got.RunID, "-o", "junit"), "<error")
 
 	b.config.Extra["links"] = "required"
 	assert.Regexp(t, b.Target().Name+` .* stale .*links is required`, b.run("fleet").stdout)

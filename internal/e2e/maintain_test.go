@@ -119,6 +119,14 @@ func windowOfAKilledCommand(t *testing.T, b *guarded) {
 	b.assertRestored(before)
 }
 
+func TestCommandThatItsWindowDidNotWaitForIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, lab.RackSpec{Trays: 1})
+	got := b.run("maintain", "--node", b.Target().Name, "--for", "1ms", "--", "echo", "done")
+	assert.Equal(t, got.stdout == "done\n", got.code == 0, got.stderr)
+	b.assertNothingLeft()
+}
+
 func TestMaintainRefusesWhatItCannotDo(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 1})

@@ -13,7 +13,7 @@ import (
 )
 
 // briskRack is the least that has a domain, and reboots in about two seconds.
-var briskRack = lab.RackSpec{Trays: 2, Timing: lab.Timing{Quick: true, Recovery: time.Second}}
+var briskRack = lab.RackSpec{Trays: 2, Timing: briskTrays}
 
 // A moment is a point in a run at which a test can hold it still.
 type moment struct {

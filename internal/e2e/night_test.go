@@ -27,7 +27,7 @@ func (b *bench) awaitRackMessage(id, text string) {
 
 func TestOnlyTheCanariesGoDownIfNoTrayComesBack(t *testing.T) {
 	t.Parallel()
-	doomed := lab.RackSpec{Trays: 2, Timing: briskTrays}
+	doomed := briskRack
 	b := newBench(t, doomed)
 	b.addNeighbour(doomed)
 	b.addNeighbour(doomed)
@@ -44,8 +44,8 @@ func TestOnlyTheCanariesGoDownIfNoTrayComesBack(t *testing.T) {
 
 func TestCanaryThatRecoversFreesTheOtherRacks(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
-	other := b.addNeighbour(lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
+	other := b.addNeighbour(briskRack)
 	boot, otherBoot := b.Target().Hold(lab.Booted), other.Target().Hold(lab.Booted)
 	p := b.startQualify("--all", "--canary", "1")
 	b.eventually("the canary is down", func() bool { return len(b.Resets()) > 0 })
@@ -95,7 +95,7 @@ func TestRackOutlastsAnOutageOfTheAPI(t *testing.T) {
 
 func TestRackOutlastsATypoInTheInventory(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	p, boot := b.qualifyUntilDown(b.Trays[0])
 	rack := b.execution(p).child()
 	require.NoError(t, os.WriteFile(filepath.Join(b.dir, lab.InventoryFile), []byte("nod,bmc\nx,y\n"), 0o600))
@@ -110,7 +110,7 @@ func TestRackOutlastsATypoInTheInventory(t *testing.T) {
 
 func TestBusyBMCIsReadAgain(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	b.Trays[0].BMC.PutOffReads(1)
 	b.Trays[1].BMC.PutOffReads(1000)
 

@@ -46,7 +46,7 @@ func TestWrongClusterAndAPIServerRestart(t *testing.T) {
 
 	got := p.wait().report()
 	assert.Equal(t, id, got.RunID)
-	b.assertOutcome(got, passedOnce)
+	b.assertOutcome(got, passes)
 }
 
 func TestWatchesExpireAndTheAPIMissesTheRecovery(t *testing.T) {
@@ -66,7 +66,7 @@ func TestWatchesExpireAndTheAPIMissesTheRecovery(t *testing.T) {
 	proxy.Restore()
 
 	got := p.wait().report()
-	b.assertOutcome(got, passedOnce)
+	b.assertOutcome(got, passes)
 	assert.Contains(t, got.warningCodes(), "observation_gap")
 	b.assertTimes(got, b.Target(), 4*time.Second)
 }

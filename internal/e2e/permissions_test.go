@@ -19,6 +19,9 @@ func (b *bench) restrict(oldNew ...string) {
 	name := "rejoin-" + b.Name
 	manifest, err := helm(b.t, "template", name, chart, "--namespace", workerNamespace, "--set", "links.enabled=true,probe.namespace="+b.Namespace+",driver.namespace="+b.DriverNamespace)
 	require.NoError(b.t, err)
+	for pair := range slices.Chunk(oldNew, 2) {
+		require.Contains(b.t, manifest, pair[0])
+	}
 	grant(b.t, b.Lab(), strings.NewReplacer(oldNew...).Replace(manifest))
 	b.access.Token = tokenOf(b.t, b.Lab(), name)
 }

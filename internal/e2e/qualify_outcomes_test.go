@@ -67,8 +67,8 @@ func TestCampaignSparesTheWorkersOwnNode(t *testing.T) {
 
 func TestHaltAtMaxFailuresThenRetryFromTheSavedReport(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
-	other := b.addNeighbour(lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
+	other := b.addNeighbour(briskRack)
 	var mu sync.Mutex
 	var events []string
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -112,8 +112,8 @@ func TestHaltAtMaxFailuresThenRetryFromTheSavedReport(t *testing.T) {
 
 func TestRacksThatShareAndSpanCliquesTakeTurns(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
-	other := b.addNeighbour(lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
+	other := b.addNeighbour(briskRack)
 	for i, rack := range []string{"row a", "row b", "row b", "row b"} {
 		b.config.Inventory[i].Rack = rack
 	}
@@ -129,8 +129,8 @@ func TestRacksThatShareAndSpanCliquesTakeTurns(t *testing.T) {
 // A next window that started from the top: https://github.com/kubereboot/kured/issues/620
 func TestCampaignExpiresAndIsContinuedLater(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
-	busy := b.addNeighbour(lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
+	busy := b.addNeighbour(briskRack)
 	require.NoError(t, busy.Trays[1].RunPod(b.ctx, lab.Pod{Name: "llm-0", GPU: lab.ByResource}))
 	const permission = 20 * time.Second
 	boot := b.Trays[0].Hold(lab.Booted)

@@ -72,7 +72,7 @@ func TestWrongPasswordIsTriedOnOneBMCOfACampaign(t *testing.T) {
 // Each failed reboot freed the next: https://github.com/kubereboot/kured/issues/847
 func TestBadTrayOrBMCStopsAtMostItsOwnRack(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	other := b.addNeighbour(lab.RackSpec{Trays: 3, Timing: briskTrays})
 	dead := b.Trays[0]
 	dead.Arm(lab.Fault{OnReset: lab.StaysDown})
@@ -89,7 +89,7 @@ func TestBadTrayOrBMCStopsAtMostItsOwnRack(t *testing.T) {
 
 func TestTenantThatLandsMidCampaignIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	down, boot := b.holdDown(b.Trays[0])
 	p := b.startQualify("--rack", b.Name)
 	down()

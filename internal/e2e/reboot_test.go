@@ -108,7 +108,11 @@ func TestNothingFiresAfterRebootIsKilled(t *testing.T) {
 	h.release()
 
 	// Temporal gives the dead command up and offers the step again. Nobody takes it.
-	b.eventually("the step has timed out", func() bool { return run.describe().GetPendingActivities()[0].GetAttempt() > 1 })
+	b.eventually("the step has timed out", func() bool {
+		pending := run.describe().GetPendingActivities()
+		require.NotEmpty(t, pending, "somebody has taken the step")
+		return pending[0].GetAttempt() > 1
+	})
 	assert.Equal(t, "cancelled", b.run("cancel", run.id, "-o", "json").rebootReport().Reason)
 	b.assertResets()
 	b.assertNothingLeft()

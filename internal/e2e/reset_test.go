@@ -31,7 +31,7 @@ func TestResetDuringTheRun(t *testing.T) {
 	run.awaitActivity("AwaitDomain")
 	run.resetBefore("ConfirmReboot")
 	daemon()
-	b.assertOutcome(p.wait().report(), passedOnce)
+	b.assertOutcome(p.wait().report(), passes)
 }
 
 // These lose the baseline. The second takes a fresh one, under the new boot ID.
@@ -58,7 +58,7 @@ func TestResetToEveryPointAfterTheEnd(t *testing.T) {
 	b := newBench(t, briskRack)
 	b.startService()
 	got := b.certify()
-	b.assertOutcome(got, passedOnce)
+	b.assertOutcome(got, passes)
 
 	run := execution{b.console(), got.RunID}
 	points := slices.CompactFunc(run.resetPoints(), func(x, y resetPoint) bool { return x.event == y.event })

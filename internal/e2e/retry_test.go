@@ -11,14 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
 
 	"github.com/rejoin/rejoin/internal/lab"
 )
 
 func TestRetryNeverTurnsAFailIntoAPass(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
-	other := b.addNeighbour(lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
+	other := b.addNeighbour(briskRack)
 	dead := b.Trays[1]
 	dead.Arm(lab.Fault{OnReset: lab.StaysDown})
 	b.config.Timeouts["reboot_confirmed"] = 20 * time.Second
@@ -48,7 +49,7 @@ func TestRetryNeverTurnsAFailIntoAPass(t *testing.T) {
 
 func TestRetryAfterAnUpdateTestsWhatHasGoneStale(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	b.meddleWith(b.Trays[1])
 	first := b.qualify("--all")
 	b.updateGPUDriver()
@@ -60,9 +61,44 @@ func TestRetryAfterAnUpdateTestsWhatHasGoneStale(t *testing.T) {
 	b.assertResets(b.Trays[0], b.Trays[1], b.Trays[0], b.Trays[1])
 }
 
+func TestKilledRetryOfTheLatestIsAttachedTo(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, briskRack)
+	b.meddleWith(b.Target())
+	b.qualify("--node", b.Target().Name)
+
+	boot := b.Target().Hold(lab.Booted)
+	p := b.startQualify("--retry-failed", "latest")
+	id := p.announcedRun()
+	p.Kill()
+	boot()
+	got := b.qualify("--retry-failed", "latest")
+	assert.Equal(t, id, got.RunID)
+	assert.Equal(t, "pass", got.Verdict, got.Message)
+	assert.Equal(t, 2, b.Target().BMC.Counts().Resets)
+}
+
+func TestRetryOfAnotherRackTakesOverNoStalePass(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, briskRack)
+	other := b.addNeighbour(briskRack)
+	b.startService()
+	first := b.qualify("--node", b.Target().Name)
+	require.Equal(t, "pass", first.Verdict, first.Message)
+	b.updateGPUDriver()
+
+	_, err := b.console().ExecuteWorkflow(b.ctx, client.StartWorkflowOptions{ID: "again", TaskQueue: "rejoin"}, "QualifyFleet",
+		map[string]string{"rack": other.Name, "retry_of": first.RunID})
+	require.NoError(t, err)
+	got := b.run("resume", "again", "-o", "json").fleet()
+	assert.Equal(t, "incomplete", got.Verdict, got.Message)
+	assert.Equal(t, "pass", got.fates()[other.Trays[1].Name])
+	assert.Equal(t, 1, b.Target().BMC.Counts().Resets, "it was not selected")
+}
+
 func TestEarlierResultIsNeverTakenForANewOne(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	b.startService()
 	ui, command := b.console(), []string{"--node", b.Target().Name}
 	finish := func(id string) string {
@@ -103,7 +139,7 @@ func TestEarlierResultIsNeverTakenForANewOne(t *testing.T) {
 
 func TestTraysReportOutlivesItsWorkflow(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	p, boot := b.qualifyUntilDown(b.Trays[1])
 	root := b.execution(p)
 	so, _ := b.statusOf(root.id)

@@ -52,11 +52,9 @@ type guarded struct {
 	sentinel *lab.Sentinel
 }
 
-var briskly = lab.Timing{Quick: true, Recovery: time.Second}
-
 func newGuarded(t *testing.T, l *lab.Lab, trays int, spec lab.SentinelSpec) *guarded {
 	t.Helper()
-	b := newBenchIn(t, l, lab.RackSpec{Trays: trays, Timing: briskly})
+	b := newBenchIn(t, l, lab.RackSpec{Trays: trays, Timing: briskTrays})
 	b.config.Settle = time.Second
 	sentinel, err := l.InstallSentinel(b.ctx, spec)
 	require.NoError(t, err)

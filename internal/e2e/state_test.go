@@ -78,7 +78,7 @@ func TestThePasswordIsKeptNowhere(t *testing.T) {
 	passed := keep("a pass", b.startCertify().wait()).report()
 	require.Equal(t, "pass", passed.Verdict)
 	for _, format := range []string{"text", "junit", "html", "isvctl"} {
-		keep(format, b.run("report", passed.RunID, "-o", format))
+		require.Contains(t, keep(format, b.run("report", passed.RunID, "-o", format)).stdout, passed.RunID, format)
 	}
 	b.useCommand("cat " + lab.PasswordFile + "; exit 1")
 	require.Equal(t, "command_failed", keep("a command that prints it", b.startCertify().wait()).report().Reason)

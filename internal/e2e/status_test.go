@@ -84,7 +84,7 @@ func TestTemporalTellsTheTruthOfARun(t *testing.T) {
 func TestTemporalAndStatusTellTheTruthOfACampaignAndAWindow(t *testing.T) {
 	t.Parallel()
 	const id = "fleet mixed #1"
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	w, first, second := b.startWorkerService(), b.Trays[0].Name, b.Trays[1].Name
 	glance := w.glance(b)
 

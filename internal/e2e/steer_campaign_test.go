@@ -77,8 +77,8 @@ func TestPauseResumeAndCancel(t *testing.T) {
 
 func TestCampaignOutlivesOneOfTwoWorkers(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
-	other := b.addNeighbour(lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
+	other := b.addNeighbour(briskRack)
 	server := b.elsewhere()
 	server.env = []string{"REJOIN_TEMPORAL_TASK_QUEUE=unused"}
 	server.startService()
@@ -159,7 +159,7 @@ func TestRackFromTheTemporalUISurvivesAReset(t *testing.T) {
 
 func TestCancelSignalReachesARackFromBeforeAReset(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, lab.RackSpec{Trays: 2, Timing: briskTrays})
+	b := newBench(t, briskRack)
 	b.startService()
 	ui := b.console()
 	down, boot := b.holdDown(b.Trays[0])
@@ -175,6 +175,22 @@ func TestCancelSignalReachesARackFromBeforeAReset(t *testing.T) {
 	boot()
 	b.assertResets(b.Trays[0])
 	b.assertNothingLeft()
+}
+
+func TestCancellationReachesATrayFromBeforeAReset(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, briskRack)
+	b.startService()
+	p, boot := b.qualifyUntilDown(b.Trays[0])
+	defer boot()
+	rack := b.execution(p).child()
+	tray := rack.child()
+	rack.resetBefore("MusterClique")
+	rack.awaitActivity("AdoptTray")
+
+	rack.cancel()
+	assert.Equal(t, "error cancelled", p.wait().fleet().fates()[b.Trays[0].Name])
+	assert.NotNil(t, tray.describe().GetWorkflowExecutionInfo().GetCloseTime(), "it has ended before its probe went")
 }
 
 func TestSignalsToARackOrATraySteerThatRack(t *testing.T) {

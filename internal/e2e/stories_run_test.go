@@ -35,7 +35,7 @@ var runStories = map[string]story{
 		p := b.serveRelease().startCertify()
 		b.eventually("the target has booted", func() bool { return b.targetBootID() != old })
 		b.publishHost(host, b.targetBootID())
-		b.assertOutcome(p.wait().report(), passedOnce)
+		b.assertOutcome(p.wait().report(), passes)
 		return b
 	},
 	"run-host-not-qualified": func(t *testing.T) *bench {
@@ -59,7 +59,7 @@ var runStories = map[string]story{
 		p.Kill()
 		boot()
 		b.await(lab.PowerLost, lab.WorkloadReady)
-		b.assertOutcome(b.serveRelease().certify(), passedOnce)
+		b.assertOutcome(b.serveRelease().certify(), passes)
 		return b
 	},
 	"run-after-a-reset": func(t *testing.T) *bench {
@@ -93,7 +93,7 @@ var guardedStories = map[string]story{
 	"sentinel-run": func(t *testing.T) *bench {
 		g := guardedRelease(t)
 		g.Target().Arm(lab.Fault{RecreatesNode: true})
-		g.assertOutcome(g.certify(), passedOnce)
+		g.assertOutcome(g.certify(), passes)
 		return g.bench
 	},
 	"sentinel-rack": func(t *testing.T) *bench {

@@ -37,7 +37,7 @@ func TestUpgradeAndRollBack(t *testing.T) {
 				if c.back && m.name != formation.name {
 					b.assertOutcome(got, scenario.Outcome{Verdict: "error", Reason: "evidence_unavailable", AnyStages: true, Resets: 1})
 				} else {
-					b.assertOutcome(got, passedOnce)
+					b.assertOutcome(got, passes)
 				}
 			})
 		}

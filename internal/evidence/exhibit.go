@@ -63,7 +63,7 @@ func statusOf(err error) Status {
 func (r *Recorder) exhibit(path, source, text string, err error) Exhibit {
 	e := Exhibit{Path: path, Source: source, At: time.Now().UTC().Round(time.Millisecond), Status: statusOf(err), Text: text}
 	if err != nil {
-		e.Detail = r.secrets.Text(phrase.Clip(err.Error()))
+		e.Detail = phrase.Clip(r.secrets.Text(err.Error()))
 	}
 	return e
 }

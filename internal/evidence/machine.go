@@ -17,8 +17,8 @@ import (
 const (
 	marksPath     = "bmc/before.json"
 	ProgressPath  = "bmc/boot-progress.json"
-	HardwarePath  = "bmc/hardware.json"
-	NVLinksPath   = "bmc/nvlink.json"
+	hardwarePath  = "bmc/hardware.json"
+	nvlinksPath   = "bmc/nvlink.json"
 	PostCodesPath = "bmc/post-codes.json"
 )
 
@@ -169,7 +169,7 @@ func take[T any](ctx context.Context, m *machine, s *snapshot[T], read func(cont
 // after reads whatever the waits have left unread. A pass does not wait for a BMC that has fallen silent.
 func (m *machine) after(ctx context.Context, e step.Ending) (api.Hardware, api.Boot, []Exhibit) {
 	if m.off != nil {
-		return api.Hardware{}, e.Boot, []Exhibit{m.exhibit(HardwarePath, redfish, "", m.off)}
+		return api.Hardware{}, e.Boot, []Exhibit{m.exhibit(hardwarePath, redfish, "", m.off)}
 	}
 	defer m.end()
 	defer context.AfterFunc(ctx, m.end)()
@@ -192,7 +192,7 @@ func (m *machine) after(ctx context.Context, e step.Ending) (api.Hardware, api.B
 	hardware := m.hardware.value
 	hardware.NVLinks, hardware.NVLinkGbps = m.nvlinks.value.NVLinks, m.nvlinks.value.Gbps
 	return hardware, seen, append(exhibits,
-		valued(m.Recorder, HardwarePath, redfish, m.hardware.value, m.hardware.err), valued(m.Recorder, NVLinksPath, redfish, m.nvlinks.value, m.nvlinks.err))
+		valued(m.Recorder, hardwarePath, redfish, m.hardware.value, m.hardware.err), valued(m.Recorder, nvlinksPath, redfish, m.nvlinks.value, m.nvlinks.err))
 }
 
 // passPatience is how long a pass waits for any one answer.

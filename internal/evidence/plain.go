@@ -25,14 +25,13 @@ var (
 	// plainVariable matches those that configure the driver and feature discovery.
 	plainVariable = regexp.MustCompile(`^(?:FEATURE_GATES|IMEX_MODE|LOG_VERBOSITY\w*|MAX_NODES_PER_IMEX_DOMAIN|CLIQUE_ID|COMPUTE_DOMAIN_UUID|` +
 		`GPU_CLIQUE_LABEL_ENABLED|NVIDIA_(?:DRIVER_ROOT|VISIBLE_DEVICES|CDI_HOOK_PATH)|CDI_ROOT|MIG_STRATEGY|FAIL_ON_INIT_ERROR|GFD_\w+|USE_NODE_FEATURE_API)$`)
-	secretVariable = regexp.MustCompile(`(?i)PASS|SECRET|TOKEN|KEY|CRED|AUTH`)
 )
 
 // secretsOf are the values that a pod's programs must not be seen to print.
 func secretsOf(spec corev1.PodSpec) (all []string) {
 	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
 		for _, variable := range c.Env {
-			if secretVariable.MatchString(variable.Name) {
+			if redact.NamesASecret(variable.Name) {
 				all = seq.AppendNew(all, distinctive(redact.WithParts(variable.Value))...)
 			}
 		}
@@ -113,7 +112,7 @@ func (v *view) plainContainer(c corev1.Container) corev1.Container {
 		plain.Command = []string{v.text(line)}
 	}
 	for _, variable := range c.Env {
-		if !plainVariable.MatchString(variable.Name) && variable.Value != "" {
+		if plain := plainVariable.MatchString(variable.Name) && !redact.NamesASecret(variable.Name); !plain && variable.Value != "" {
 			variable.Value = redact.Mark
 		}
 		plain.Env = append(plain.Env, corev1.EnvVar{Name: variable.Name, Value: variable.Value})

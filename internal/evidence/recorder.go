@@ -24,9 +24,9 @@ import (
 )
 
 const (
-	// beforeLimit is the most that evidence delays a reset.
+	// beforeLimit bounds the readings that delay a reset.
 	beforeLimit = 10 * time.Second
-	// afterLimit is the most that it delays a clean-up.
+	// afterLimit bounds those that delay a clean-up.
 	afterLimit = 30 * time.Second
 	// forgotten is when a recorder goes whose run has ended elsewhere, or been terminated.
 	forgotten = 24 * time.Hour

@@ -96,7 +96,7 @@ func SoftwareOf(r api.Report) Software {
 
 const kernel, gpuDriver, driverImage = "kernel", "GPU driver", "DRA driver's image"
 
-// Changes says how some later software differs. An unknown version is not taken to be the same.
+// Changes says how some later software differs. A version that is known on one side only has changed.
 func (s Software) Changes(later Software) (all []string) {
 	note := func(what, was, is string, same bool) {
 		if !same {
@@ -119,6 +119,13 @@ func (a Attempt) Changes(later Attempt) []string {
 
 // decides reports whether the attempt says anything of the platform.
 func (a Attempt) decides() bool { return a.Verdict == api.Pass || a.Verdict == api.Fail }
+
+// identifies reports whether anything ties an attempt that is not [Attempt.elsewhere] to m.
+func (a Attempt) identifies(m Machine) bool {
+	byUUID := a.SystemUUID != "" && m.SystemUUID != ""
+	bySerial := a.SystemUUID == m.SystemUUID && a.Serial != "" && m.Serial != ""
+	return byUUID || bySerial || a.BootIDAfter == m.BootID
+}
 
 // elsewhere reports whether the attempt is known to have been made on another machine.
 func (a Attempt) elsewhere(uuid, serial string) bool {

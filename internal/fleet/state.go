@@ -102,7 +102,7 @@ func (h History) doubts(pass Attempt, m Machine, d Demands) []string {
 		return []string{"the cluster no longer has the node"}
 	}
 	all := pass.Software.Changes(m.Software)
-	if (pass.SystemUUID == "") != (m.SystemUUID == "") && pass.BootIDAfter != m.BootID {
+	if !pass.identifies(m) {
 		all = append(all, "nothing shows that it is the machine that passed")
 	}
 	if d.Links && !pass.LinksProved {

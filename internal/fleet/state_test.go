@@ -80,6 +80,23 @@ func TestState(t *testing.T) {
 	}
 }
 
+func TestPassOfATrayWithoutAUUIDNeedsItsSerialOrItsBoot(t *testing.T) {
+	for _, c := range []struct {
+		proved, listed, boot string
+		want                 fleet.State
+	}{
+		{"SN1", "SN1", "later", fleet.Certified},
+		{"SN1", "SN2", "later", fleet.Untested},
+		{"SN1", "", "later", fleet.Stale},
+		{"", "SN2", "later", fleet.Stale},
+		{"", "", "tested", fleet.Certified},
+	} {
+		h := week("p", func(_ int, a *fleet.Attempt) { a.SystemUUID, a.Serial, a.BootIDAfter = "", c.proved, "tested" })
+		m := fleet.Machine{Exists: true, Ready: true, Serial: c.listed, BootID: c.boot, Software: software}
+		assert.Equal(t, c.want, h.Standing(m, fleet.Demands{}).State, c)
+	}
+}
+
 func TestResetThatDidNothingLeavesANodeUp(t *testing.T) {
 	h, m := week("pe"), machine
 	h.Reboots, m.BootID = []fleet.Reboot{{BootID: "boot1", At: day(1).Time, Until: day(2).Time}}, "boot1"

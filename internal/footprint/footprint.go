@@ -119,7 +119,7 @@ func annotate[T any](object *metav1.ObjectMeta, key string, value T) error {
 func annotation[T any](object metav1.Object, key string) (value T, err error) {
 	text, ok := object.GetAnnotations()[key]
 	if ok && json.Unmarshal([]byte(text), &value) != nil {
-		return value, fmt.Errorf("the annotation %s of %s/%s is damaged", key, object.GetNamespace(), object.GetName())
+		return value, fmt.Errorf("the annotation %s of %s/%s is damaged; once no run is using that object, mend the annotation or delete the object", key, object.GetNamespace(), object.GetName())
 	}
 	return value, nil
 }

@@ -163,7 +163,7 @@ func TestDamagedLockIsNotAFreeOne(t *testing.T) {
 		s.annotate(lease, "rejoin/holder", `{"workflow":`)
 		s.written()
 
-		const complaint = "the annotation rejoin/holder of rejoin/clique-3e2c73742b61 is damaged"
+		const complaint = "the annotation rejoin/holder of rejoin/clique-3e2c73742b61 is damaged; once no run is using that object, mend the annotation or delete the object"
 		everybody := func(api.Holder) bool { return true }
 		_, err := w.Acquire(t.Context(), lockFor(ours, time.Hour), everybody)
 		assert.EqualError(t, err, complaint)

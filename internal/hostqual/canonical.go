@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/gowebpki/jcs"
+
+	"github.com/rejoin/rejoin/internal/phrase"
 )
 
 const (
@@ -60,7 +62,7 @@ func parseValue(dec *json.Decoder, path string, depth int) (any, error) {
 	case json.Number:
 		n, err := t.Int64()
 		if err != nil || n > maxInteger || n < -maxInteger {
-			return nil, failure(cmp.Or(path, "document"), "is %s, want an integer within ±(2^53-1)", shorten(t.String(), 40))
+			return nil, failure(cmp.Or(path, "document"), "is %s, want an integer within ±(2^53-1)", phrase.ClipTo(t.String(), 40))
 		}
 		return n, nil
 	case json.Delim:

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/rejoin/rejoin/internal/phrase"
 )
 
 const (
@@ -102,7 +104,7 @@ func conditionPatch(r Result, current []corev1.NodeCondition, now metav1.Time) (
 		Type:               Condition,
 		Status:             corev1.ConditionStatus(r.Status),
 		Reason:             string(r.Reason),
-		Message:            shorten(r.Message, maxMessage),
+		Message:            phrase.ClipTo(r.Message, maxMessage),
 		LastHeartbeatTime:  now,
 		LastTransitionTime: now,
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/rejoin/rejoin/internal/phrase"
 )
 
 // Condition is the type of the Node condition that [Node.Publish] sets.
@@ -79,11 +81,4 @@ func unqualified(failures []Failure) Result {
 }
 
 // quote makes foreign text safe to print, and short.
-func quote(s string) string { return strconv.Quote(shorten(s, 200)) }
-
-func shorten(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "…"
-}
+func quote(s string) string { return strconv.Quote(phrase.ClipTo(s, 200)) }

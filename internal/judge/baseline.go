@@ -28,7 +28,7 @@ type Subject struct {
 	SystemUUID string `json:"system_uuid,omitempty"`
 	GPUDriver  string `json:"gpu_driver,omitempty"`
 	Test       Test   `json:"test,omitzero"`
-	// Links is how much the site asks of the check of that name.
+	// Links is how much the site asks of the check peers_connected.
 	Links LinkProof `json:"links,omitempty"`
 	// LinksUnread says why they could not be read before the reboot, if they could not.
 	LinksUnread string `json:"links_unread,omitempty"`

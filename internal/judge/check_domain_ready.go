@@ -96,10 +96,8 @@ func status(d kube.Domain) string { return cmp.Or(d.Status, "no status") }
 func (s scene) flaw(domain kube.Domain, daemon kube.Pod) string {
 	var copied []kube.Entry
 	hasCliques := false
-	for _, clique := range s.now.Cliques {
-		if strings.HasPrefix(clique.Name, domain.UID+".") {
-			copied, hasCliques = append(copied, clique.Entries...), true
-		}
+	for _, clique := range s.cliquesOf(domain.UID) {
+		copied, hasCliques = append(copied, clique.Entries...), true
 	}
 	if flaw := s.entriesFlaw(domain.Entries, daemon); flaw != "" {
 		return flaw
@@ -179,4 +177,8 @@ func (s scene) workloadMissing() Finding {
 	}
 	return unmet(api.DomainNotReady, "the workload's %s %s", pod.Ref, why).
 		blamesPod("workload", pod, s.now.Events)
+}
+
+func (s scene) cliquesOf(domainUID string) []kube.Clique {
+	return seq.Filter(s.now.Cliques, func(c kube.Clique) bool { return strings.HasPrefix(c.Name, domainUID+".") })
 }

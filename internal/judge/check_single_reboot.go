@@ -39,6 +39,9 @@ func singleReboot() check {
 func (l *Ledger) followOtherBoots(s scene, _ Observation) {
 	// A boot that came and went while nobody watched has left only its Event.
 	told := seq.Filter(bootsTold(s.now.Events, s.nodeRef()), func(id string) bool { return id != s.BootID && !slices.Contains(s.PastBoots, id) })
+	if l.Rebooted() { // the present boot's own may have been dropped
+		told = seq.AppendNew(told, l.CurrentBoot)
+	}
 	if len(told) > 1 {
 		l.noteReboot(s.Node, told[0], told[1])
 	}

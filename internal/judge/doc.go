@@ -30,5 +30,6 @@
 // The deadline, the settling, gaps, the diagnosis, the plan and every format
 // follow from the list. A check on the whole run, such as unaided, sets follow
 // and decide in place of holds. A check never asks anything itself: what
-// package kube lacks is read in package cluster, and comes with the snapshot.
+// package kube lacks is read in package cluster, and comes with the
+// [Observation] or the [Closing].
 package judge

@@ -55,6 +55,10 @@ func TestGapHidesNoOldContainer(t *testing.T) {
 func TestGapHidesNoSecondBoot(t *testing.T) {
 	got := rebooting(t).miss(append(recovers(), recovers()...)...).verdict()
 	assert.Equal(t, "fail unexpected_reboot", gist(got))
+
+	dropsItsEvent := func(w *world) { w.Events = w.Events[:len(w.Events)-1] }
+	got = rebooting(t).miss(slices.Concat(recovers(), []event{boots, dropsItsEvent}, recovers("boot"))...).verdict()
+	assert.Equal(t, "fail unexpected_reboot", gist(got), "only the first has left an Event")
 }
 
 func TestGapOverAQuickReboot(t *testing.T) {

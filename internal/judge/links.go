@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -101,10 +100,8 @@ func daemonID(p kube.Pod) string {
 
 // entries prefers the cliques, of which the domain's status is a copy.
 func (s scene) entries() (all []kube.Entry) {
-	for _, clique := range s.now.Cliques {
-		if strings.HasPrefix(clique.Name, s.domainUID+".") {
-			all = append(all, clique.Entries...)
-		}
+	for _, clique := range s.cliquesOf(s.domainUID) {
+		all = append(all, clique.Entries...)
 	}
 	domain, _ := s.now.Domain(s.domainUID)
 	return append(all, domain.Entries...)

@@ -21,7 +21,8 @@ type Testimony struct {
 	Missed    map[api.Stage]Standing `json:"missed,omitempty"`
 }
 
-// Testimony leaves out what proves nothing, so an honest run has none.
+// Testimony leaves out what proves nothing. A deletion that was explained later
+// stays, so that it overrules the record.
 func (l Ledger) Testimony() Testimony {
 	t := Testimony{Writes: l.Writes, Dropped: l.Dropped, Reboots: l.Reboots}
 	if t.Deletions = seq.Filter(l.Deletions, func(d Deletion) bool { return d.Doubt == "" }); len(t.Deletions) > 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/kube"
@@ -70,10 +69,8 @@ func (s scene) handEdits() (all []trace) {
 	for _, f := range s.now.Features {
 		whole(f.Meta)
 	}
-	for i := range s.now.Cliques {
-		if strings.HasPrefix(s.now.Cliques[i].Name, s.domainUID+".") {
-			whole(s.now.Cliques[i].Meta)
-		}
+	for _, clique := range s.cliquesOf(s.domainUID) {
+		whole(clique.Meta)
 	}
 	for _, m := range s.watched() {
 		add("status edited", m.Ref, m.StatusWrites)

@@ -12,7 +12,7 @@ import (
 
 // These are ways to help a tray in which a controller makes the last write.
 
-// RunRepairJob has a privileged Job run on the tray, and waits for its pod.
+// RunRepairJob has a Job with the host's PID namespace run on the tray, and waits for its pod.
 func (t *Tray) RunRepairJob(ctx context.Context, actor Actor) error {
 	const name = "repair"
 	if err := t.lab.createNamespace(ctx, t.rack.TenantNamespace); err != nil {

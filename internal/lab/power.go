@@ -8,7 +8,7 @@ import (
 // Die stops the tray without a word, as a kernel panic does: when it returns,
 // the tray has made its last write, to its Lease too. Its Node reads Ready
 // until the grace period ends, and its BMC says On. It stays so until
-// [Tray.Revive], or a reset.
+// [Tray.Repair], or a reset.
 func (t *Tray) Die(ctx context.Context) error {
 	return t.apply(ctx, func(h *host) { h.halt(Died) })
 }
@@ -20,9 +20,6 @@ func (t *Tray) PowerOff(ctx context.Context) error {
 		h.halt(PoweredOff)
 	})
 }
-
-// Revive boots a tray that has died or is off. The boot takes its usual time.
-func (t *Tray) Revive(ctx context.Context) error { return t.apply(ctx, (*host).revive) }
 
 // Heartbeat is when the tray last renewed its Lease, on the lab's clock.
 func (t *Tray) Heartbeat() time.Time {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -73,12 +74,20 @@ func (l *Lab) AddRack(ctx context.Context, spec RackSpec) (*Rack, error) {
 // probe namespace and inventory, and is retired with it. The spec's Driver and
 // Namespace are ignored.
 func (r *Rack) AddNeighbour(ctx context.Context, spec RackSpec) (*Rack, error) {
-	n := r.lab.newRack(r.ctx, spec)
-	n.install, n.Namespace, n.guest = r.install, r.Namespace, true
-	r.mu.Lock()
-	r.neighbours = append(r.neighbours, n)
-	r.mu.Unlock()
-	return n, n.build(ctx)
+	return r.AddNeighbourOnFabric(ctx, spec, string(uuid.NewUUID()))
+}
+
+// AddNeighbours adds some that are alike, a few at a time.
+func (r *Rack) AddNeighbours(ctx context.Context, count int, spec RackSpec) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for range count {
+		group.Go(func() error {
+			_, err := r.AddNeighbour(ctx, spec)
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 func (l *Lab) newRack(parent context.Context, spec RackSpec) *Rack {

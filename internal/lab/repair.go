@@ -23,7 +23,7 @@ func (t *Tray) Repair(ctx context.Context) error {
 	t.mu.Unlock()
 	var boots, renamed bool
 	err := t.apply(ctx, func(h *host) {
-		if h.fault != (Fault{}) && h.power != off {
+		if (h.fault != (Fault{}) || h.armed.OnReset == RestartsKubelet) && h.power != off {
 			h.cutPower()
 		}
 		h.armed, h.machine = Fault{}, h.UUID

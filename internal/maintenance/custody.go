@@ -3,6 +3,7 @@ package maintenance
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rejoin/rejoin/api"
@@ -44,7 +45,7 @@ func custody(n kube.Node) string {
 		return "is held by NVSentinel for validation"
 	case tainted:
 		return "has the remediation taint " + taint.Key
-	case n.Labels[managedLabel] == "false" && n.Labels[WindowKey] == "":
+	case n.Labels[managedLabel] == "false" && !strings.Contains(n.Annotations[WindowKey], managedLabel): // unless it is a window's own mark
 		return "has been handed to another owner, by the label " + managedLabel
 	}
 	return ""

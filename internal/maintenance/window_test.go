@@ -167,6 +167,7 @@ func TestNodeInARemediatorsHandsIsRefused(t *testing.T) {
 		{Name: "quarantined", Annotations: map[string]string{"quarantineHealthEvent": `[{}]`}},
 		{Name: "validated", Annotations: map[string]string{"nvsentinel.nvidia.com/validation-session": "s"}},
 		{Name: "handed-over", Labels: map[string]string{"nvsentinel.dgxc.nvidia.com/managed": "false"}},
+		{Name: "handed-over-in-a-window", Labels: map[string]string{"nvsentinel.dgxc.nvidia.com/managed": "false", maintenance.WindowKey: "open"}},
 		{Name: "fenced", Taints: []kube.Taint{{Key: "medik8s.io/remediation", Effect: "NoExecute"}}},
 		{Name: "repaired"},
 	} {
@@ -176,6 +177,12 @@ func TestNodeInARemediatorsHandsIsRefused(t *testing.T) {
 		assert.Empty(t, findings, n.Name)
 		assert.Len(t, warnings, 1, n.Name)
 	}
+
+	findings, _ := found.Held([]kube.Node{{
+		Name: "marked", Labels: map[string]string{"nvsentinel.dgxc.nvidia.com/managed": "false"},
+		Annotations: map[string]string{maintenance.WindowKey: `{"marks":[{"kind":"label","key":"nvsentinel.dgxc.nvidia.com/managed","value":"false"}]}`},
+	}}, "marked")
+	assert.Empty(t, findings, "a site may make that label its windows' mark")
 }
 
 func TestRunNeedsAWindowOnlyWhereSomethingReadsItsMarks(t *testing.T) {

@@ -95,9 +95,11 @@ func (t trays) sort(intent step.CliqueIntent) (plan step.CliquePlan) {
 			plan.Ready, plan.Spec = append(plan.Ready, name), d.Spec
 		}
 	}
+	plan.Spec.Until, plan.Spec.Subject.Members = intent.Until, t.members(intent.Clique)
 	if len(plan.Ready) == 0 {
 		plan.Obstacles = held
+	} else {
+		plan.Spec.Protection, _ = t.protect(plan.Spec) // a draft has only some of the members
 	}
-	plan.Spec.Until, plan.Spec.Subject.Members = intent.Until, t.members(intent.Clique)
 	return plan
 }

@@ -35,7 +35,7 @@ func brokenLinks(ctx context.Context, s *site.Site, survey kube.Survey, subject 
 	domain, _ := survey.Domain(subject.Domain)
 	broken := make([][]api.Link, len(domain.Entries))
 	eachAtOnce(domain.Entries, func(i int, own kube.Entry) {
-		pod, _ := kube.Liveliest(seq.Filter(survey.Pods[own.Node], func(p kube.Pod) bool { return p.IsDaemon() && p.Labels[kube.DomainLabel] == domain.UID }))
+		pod, _ := kube.Liveliest(seq.Filter(survey.Pods[own.Node], daemonOf(domain)))
 		table, _ := s.Cluster.Daemon(pod.Ref).Links(ctx)
 		row, found := table.RowOf(own)
 		for _, other := range domain.Entries {
@@ -77,7 +77,7 @@ func sickIn(survey kube.Survey, spec gate.Spec) []campaign.Sick {
 	podOn := func(node string, is func(kube.Pod) bool) (kube.Pod, bool) {
 		return kube.Liveliest(seq.Filter(survey.Pods[node], is))
 	}
-	isDaemon := func(p kube.Pod) bool { return p.IsDaemon() && p.Labels[kube.DomainLabel] == domain.UID }
+	isDaemon := daemonOf(domain)
 	isProbe := func(p kube.Pod) bool { return p.Owner == spec.Subject.Workload() }
 	unready := func(what string, is func(kube.Pod) bool) func(string) string {
 		return func(node string) string {
@@ -102,4 +102,8 @@ func sickIn(survey kube.Survey, spec gate.Spec) []campaign.Sick {
 		}
 	}
 	return nil
+}
+
+func daemonOf(domain kube.Domain) func(kube.Pod) bool {
+	return func(p kube.Pod) bool { return p.IsDaemon() && p.Labels[kube.DomainLabel] == domain.UID }
 }

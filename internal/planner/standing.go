@@ -42,7 +42,8 @@ func lookAtMachines(ctx context.Context, s *site.Site, clusterUID string) (v vie
 		v.histories, err = s.Histories(ctx, v.identity.UID)
 		return err
 	})
-	return v, group.Wait()
+	err = group.Wait()
+	return v, err
 }
 
 // States says what is certified, of the nodes that a request selects.

@@ -23,7 +23,7 @@ func (f *fixture) tested(verdict api.Verdict, names ...string) {
 	}
 	for _, name := range names {
 		_, machine := f.known(name)
-		attempt := fleet.Attempt{RunID: "earlier", Verdict: verdict, RebootedAt: api.At(now.Add(-time.Hour)), Software: machine.Software}
+		attempt := fleet.Attempt{RunID: "earlier", Verdict: verdict, RebootedAt: api.At(now.Add(-time.Hour)), BootIDAfter: machine.BootID, Software: machine.Software}
 		f.histories[name] = fleet.History{Clique: f.Nodes[name].Clique(), Attempts: []fleet.Attempt{attempt}}
 	}
 }

@@ -118,7 +118,8 @@ func read(ctx context.Context, s *site.Site, in scope) (v view, err error) {
 			return v, err
 		}
 	}
-	return v, v.readRivals(ctx, s, in)
+	err = v.readRivals(ctx, s, in)
+	return v, err
 }
 
 func (v *view) readRivals(ctx context.Context, s *site.Site, in scope) error {

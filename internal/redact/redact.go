@@ -27,6 +27,11 @@ type Secrets struct {
 	Possible []string
 }
 
+// NamesASecret reports whether an environment variable's name says that it holds one.
+func NamesASecret(variable string) bool { return secretVariable.MatchString(variable) }
+
+var secretVariable = regexp.MustCompile(`(?i)PASS|PW|SECRET|TOKEN|KEY|CRED|AUTH|PIN$`)
+
 // Text returns text without its secrets.
 func (s Secrets) Text(text string) string { return s.From(text, 0) }
 
@@ -53,7 +58,8 @@ func (s Secrets) From(text string, from int) string {
 type span struct{ start, end int }
 
 func (s Secrets) find(text string) []span {
-	found := append(s.known(text), shaped(text)...)
+	// An earlier pass's marks are hidden whole, since a shape may match part of one.
+	found := slices.Concat(s.known(text), shaped(text), occurrences(text, Mark, false))
 	for _, at := range base64Run.FindAllStringIndex(text, -1) {
 		if plain := decoded(text[at[0]:at[1]]); plain != "" && (userAndPassword.MatchString(plain) || len(s.known(plain)) > 0) {
 			found = append(found, span{at[0], at[1]})

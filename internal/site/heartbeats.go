@@ -16,7 +16,12 @@ import (
 // end one tray's test then also show the members alive for the next one's reset.
 type heartbeats struct {
 	mu     sync.Mutex
-	byNode map[string]kube.Heartbeat
+	byNode map[string]heard
+}
+
+type heard struct {
+	kube.Heartbeat
+	ended time.Time // its last read
 }
 
 func (h *heartbeats) of(nodes []string) map[string]kube.Heartbeat {
@@ -24,20 +29,21 @@ func (h *heartbeats) of(nodes []string) map[string]kube.Heartbeat {
 	defer h.mu.Unlock()
 	known := map[string]kube.Heartbeat{}
 	for _, node := range nodes {
-		known[node] = h.byNode[node]
+		known[node] = h.byNode[node].Heartbeat
 	}
 	return known
 }
 
-func (h *heartbeats) note(node string, lease kube.Lease, began time.Time) {
+func (h *heartbeats) note(node string, lease kube.Lease, began, ended time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.byNode == nil {
-		h.byNode = map[string]kube.Heartbeat{}
+		h.byNode = map[string]heard{}
 	}
 	// Of two reads that overlap, the one that ends later may show the older Lease.
-	if was := h.byNode[node]; began.After(was.ReadAt) && !lease.Precedes(was.Lease) {
-		h.byNode[node] = was.Read(lease, began, time.Now().Round(0))
+	// In any other read, a Lease only looks older because a clock was set back.
+	if was := h.byNode[node]; began.After(was.ReadAt) && (began.After(was.ended) || !lease.Precedes(was.Lease)) {
+		h.byNode[node] = heard{was.Read(lease, began, ended), ended}
 	}
 }
 
@@ -53,7 +59,7 @@ func (s *Site) readLeases(ctx context.Context, nodes []string, due func(kube.Hea
 			began := time.Now().Round(0) // without its monotonic part, a time includes a machine's sleep
 			lease, err := s.Cluster.Lease(ctx, node)
 			if err == nil {
-				s.heartbeats.note(node, lease, began)
+				s.heartbeats.note(node, lease, began, time.Now().Round(0))
 			}
 			return err
 		})

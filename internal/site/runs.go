@@ -82,7 +82,7 @@ func (s *Site) SweepWindows(ctx context.Context, queue string) (removed []footpr
 			continue
 		}
 		if failed := window.Remove(ctx); failed != nil {
-			err = failed
+			err = errors.Join(err, failed)
 		} else {
 			removed = append(removed, window)
 		}

@@ -6,8 +6,6 @@ package site
 import (
 	"context"
 	"fmt"
-	"os"
-	"sync"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -25,6 +23,7 @@ import (
 	"github.com/rejoin/rejoin/internal/maintenance"
 	"github.com/rejoin/rejoin/internal/seq"
 	"github.com/rejoin/rejoin/internal/state"
+	"github.com/rejoin/rejoin/internal/textfile"
 )
 
 // Site is one configuration, opened.
@@ -43,10 +42,7 @@ type Site struct {
 	ListsNodes func(context.Context) bool
 
 	heartbeats heartbeats
-
-	mu        sync.Mutex
-	nodes     *inventory.Inventory
-	nodesFile os.FileInfo
+	nodes      textfile.Cache[*inventory.Inventory]
 }
 
 // Open checks a configuration's files. It sends no request.
@@ -78,17 +74,10 @@ func (s *Site) Searchable(ctx context.Context) bool {
 // Inventory reads the inventory again whenever the file has changed, so that a
 // corrected row needs no restart. Its error stops a run.
 func (s *Site) Inventory() (*inventory.Inventory, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now, err := os.Stat(s.Config.Inventory)
-	if was := s.nodesFile; err == nil && was != nil && os.SameFile(was, now) && was.ModTime().Equal(now.ModTime()) && was.Size() == now.Size() {
-		return s.nodes, nil
-	}
-	nodes, err := inventory.Load(s.Config.Inventory)
+	nodes, err := s.nodes.Load(s.Config.Inventory, inventory.Load)
 	if err != nil {
 		return nil, finding.Stopf(api.InvalidRequest, "correct the worker's inventory", "%v", err)
 	}
-	s.nodes, s.nodesFile = nodes, now
 	return nodes, nil
 }
 

@@ -11,7 +11,7 @@ import (
 
 const evidenceDir = "evidence"
 
-// evidenceKept is for how many runs.
+// evidenceKept is how many runs keep their evidence.
 const evidenceKept = 500
 
 // Evidence is the folder of what was kept of one run. It exists once something is saved in it.

@@ -1,5 +1,5 @@
 // Package state keeps the folder in which rejoin remembers its runs: the
-// embedded server's database, finished reports, results that no command has
+// embedded server's database, finished reports, evidence, logs, results that no command has
 // printed yet, and the locks by which commands notice each other.
 //
 // Any number of processes may share a folder, and any of them may be killed at
@@ -53,6 +53,9 @@ func Open(path string) (*Dir, error) {
 	}
 	d := &Dir{path: abs}
 	if err := d.open(); err != nil {
+		if full := d.explainFull(err); full != nil {
+			return nil, full
+		}
 		var fsErr *fs.PathError
 		if errors.As(err, &fsErr) {
 			return nil, fmt.Errorf("state folder %s cannot be used: %w; point --state-dir at a folder that you can write to", abs, err)

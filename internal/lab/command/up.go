@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"github.com/rejoin/rejoin/internal/lab"
@@ -183,15 +182,7 @@ func (u *up) populate(ctx context.Context, l *lab.Lab, s scenario.Scenario) (lab
 	if err != nil {
 		return lab.Config{}, nil, err
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for range u.racks - 1 {
-		group.Go(func() error {
-			_, err := first.AddNeighbour(groupCtx, lab.RackSpec{Trays: s.Rack.Trays, Timing: s.Rack.Timing})
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err := first.AddNeighbours(ctx, u.racks-1, lab.RackSpec{Trays: s.Rack.Trays, Timing: s.Rack.Timing}); err != nil {
 		return lab.Config{}, nil, err
 	}
 	err = s.Stage(ctx, first)

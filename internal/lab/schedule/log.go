@@ -24,7 +24,7 @@ type Event struct {
 	Sent, At time.Time
 	// Gone is when a person's write was undone. It is zero if the API still shows it.
 	Gone time.Time
-	// Cause is the fault that it came of, if any. The oracle only quotes it.
+	// Cause is the fault that it came of, if any.
 	Cause Kind
 }
 

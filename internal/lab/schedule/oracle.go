@@ -59,7 +59,7 @@ type Ruling struct {
 	Violations []Violation
 	// Either is true if the log would bear out both a pass and a fail.
 	Either bool
-	// AllowedError is true of an error that a kill, a Reset or a cancellation accounts for.
+	// AllowedError is true of an error that a kill, a Reset, a cancellation or a lost answer accounts for.
 	AllowedError bool
 }
 

@@ -22,7 +22,12 @@ func (h *hearing) objections(reset Event) history {
 	looked := latest(h.connection(reset.At).At, reset.At.Add(-LastLook))
 	known := h.events.before(looked)
 	// To Reset a cancelled workflow is to ask for its reboot again.
-	cancelled := known.of(Cancelled).where(func(e Event) bool { return !h.events.after(e.Sent).has(WorkflowReset) })
+	cancelled := known.of(Cancelled).where(func(e Event) bool {
+		return !slices.ContainsFunc(h.events.after(e.Sent).of(WorkflowReset), func(r Event) bool { return r.Sent.Before(reset.At) })
+	})
+	cordoned := h.events.before(looked.Add(-Delivery)).on(h.Target).where(func(e Event) bool {
+		return e.Cause == Cordon && e.Gone.After(reset.At.Add(Delivery))
+	})
 	dead := h.events.downThrough(looked.Add(-h.Heartbeat-HeartbeatSlack), reset.At)
-	return slices.Concat(known.of(TenantArrived), cancelled, dead)
+	return slices.Concat(known.of(TenantArrived), cancelled, cordoned, dead)
 }

@@ -78,7 +78,7 @@ func (t *Tally) String() string {
 	for _, result := range slices.Sorted(maps.Keys(t.results)) {
 		fmt.Fprintf(w, "%s\t%d\n", result, t.results[result])
 	}
-	fmt.Fprintf(w, "\nerrors after a kill, a Reset or a cancellation\t%d\n", t.AllowedErrors)
+	fmt.Fprintf(w, "\nerrors after a kill, a Reset, a cancellation or a lost answer\t%d\n", t.AllowedErrors)
 	fmt.Fprintf(w, "either verdict is right\t%d\n", t.Either)
 	for _, offence := range offences {
 		fmt.Fprintf(w, "%s\t%d\n", offence, t.Offences[offence])
