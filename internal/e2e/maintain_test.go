@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rejoin/rejoin/internal/lab"
+	"github.com/rejoin/rejoin/internal/lab/controlplane"
 )
 
 type windowState struct {
@@ -122,8 +123,16 @@ func windowOfAKilledCommand(t *testing.T, b *guarded) {
 func TestCommandThatItsWindowDidNotWaitForIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, lab.RackSpec{Trays: 1})
-	got := b.run("maintain", "--node", b.Target().Name, "--for", "1ms", "--", "echo", "done")
-	assert.Equal(t, got.stdout == "done\n", got.code == 0, got.stderr)
+	opening := atRequest("marking the node", call{"patch", "nodes", ""}).arm(b, b.proxy(controlplane.Hidden{}))
+	window := b.start("maintain", "--node", b.Target().Name, "--", "echo", "done")
+	opening.reach(window)
+	b.execution(window).signal("end")
+	opening.release()
+
+	got := window.wait()
+	assert.Empty(t, got.stdout)
+	assert.NotZero(t, got.code)
+	assert.Contains(t, got.stderr, "it was not run")
 	b.assertNothingLeft()
 }
 
