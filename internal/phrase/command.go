@@ -69,6 +69,12 @@ func Cause(message string) string {
 	return cause
 }
 
+// Evidence is that command, if the message has it.
+func Evidence(message string) string {
+	_, quoted, _ := strings.Cut(message, EvidenceLead)
+	return strings.Trim(quoted, "`")
+}
+
 // Bundle is the command that packs a node's evidence. Its arguments name a run, or a campaign and the node.
 func Bundle(node string, args ...string) string {
 	return WithFlags(Command("bundle", args...), "--file", node+".tar.gz")

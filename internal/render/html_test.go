@@ -57,6 +57,20 @@ func TestHTMLCarriesTheEvidence(t *testing.T) {
 	}
 }
 
+func TestHTMLSetsTheBundleCommandApart(t *testing.T) {
+	const command = "rejoin bundle latest gb200-r2-04"
+	r := labelMissing("gb200-r2-04")
+	r.Message += "; for the evidence, `" + command + "`"
+	r.Diagnoses[0].Command = command
+	c := oneTray(r)
+	c.Failures[0].Nodes, c.Failures[0].Message = []string{r.NodeID}, r.Message
+	for _, page := range []string{printed(t, render.HTML, r), printed(t, render.HTML, c)} {
+		require.Equal(t, []string{command}, captures(`For the evidence: <code>([^<]*)`, page))
+		require.NotContains(t, page, "`"+command)
+	}
+	require.Equal(t, 1, strings.Count(printed(t, render.Text, c), command))
+}
+
 func TestHTMLMapHasASlotForEveryTray(t *testing.T) {
 	page := printed(t, render.HTML, fleet(5))
 	requireSelfContained(t, page)

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/rejoin/rejoin/api"
+	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/render/view"
 	"github.com/rejoin/rejoin/internal/seq"
 )
@@ -26,7 +27,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"stage": title[api.Stage], "stages": api.AllStages, "untested": view.Untested,
 		"cluster": view.Cluster, "diagnosis": view.Diagnosis, "intervention": view.Intervention,
 		"instant": view.Instant, "limit": view.Limit, "measured": view.Measured, "plural": view.Plural,
-		"tallies": view.Tallies, "counted": view.Counted, "tag": view.Tag,
+		"tallies": view.Tallies, "counted": view.Counted, "tag": view.Tag, "cause": phrase.Cause, "evidence": phrase.Evidence,
 	}).ParseFS(files, "templates/*"))
 })
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/fleet"
+	"github.com/rejoin/rejoin/internal/phrase"
 	"github.com/rejoin/rejoin/internal/seq"
 )
 
@@ -118,8 +119,9 @@ func (c Campaign) Times() []api.StageTimes {
 func (c Campaign) Causes() []Group {
 	return seq.Map(c.Failures, func(g api.FailureGroup) Group {
 		first := c.Trays[seq.Head(g.Nodes)]
-		return groupOf(OfVerdict(g.Verdict), g.Reason, g.Nodes, Fact{"component", g.Component}, Fact{"seen", g.Message},
-			Fact{"look with", seq.Head(first.Diagnoses).Command}, Fact{"hint", seq.Head(first.Findings).Fix})
+		look, evidence := seq.Head(first.Diagnoses).Command, phrase.Evidence(g.Message)
+		return groupOf(OfVerdict(g.Verdict), g.Reason, g.Nodes, Fact{"component", g.Component}, Fact{"seen", phrase.Cause(g.Message)},
+			Fact{"look with", when(look != evidence, look)}, Fact{"evidence", evidence}, Fact{"hint", seq.Head(first.Findings).Fix})
 	})
 }
 
