@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/mock"
+	"go.temporal.io/sdk/temporal"
 
 	"github.com/rejoin/rejoin/api"
 	"github.com/rejoin/rejoin/internal/campaign"
@@ -62,6 +64,17 @@ func TestWebhookHearsOfATrayThatStaysDownAndOfItsRack(t *testing.T) {
 	d.run(api.FleetRequest{Parallel: 1, MaxFailures: 5})
 	assert.ElementsMatch(t, []campaign.Event{campaign.FirstFailure, campaign.TrayDown, campaign.RackStopped, campaign.TrayDown, campaign.Finished}, d.told,
 		"the last rack had no tray left to give up")
+}
+
+func TestTrayThatIsNeverSeenAgainStaysDown(t *testing.T) {
+	d := newDrill(t, fleetOf(2, 2, 2))
+	d.trouble = troubles(map[int]api.Reason{0: api.RebootNotConfirmed})
+	for _, name := range []string{"ReadFate", "AwaitReturn"} {
+		d.OnActivity(name, mock.Anything, mock.Anything).Return(campaign.Rebooted{}, temporal.NewNonRetryableApplicationError("the cluster is away", "", nil))
+	}
+	result := d.run(api.FleetRequest{MaxFailures: 3})
+	assert.True(t, result.Racks[0].Trays[0].Down)
+	assert.Equal(t, []string{node(0)}, d.rebooted)
 }
 
 func TestUntilATrayHasRecoveredOnlyTheCanariesGoDown(t *testing.T) {

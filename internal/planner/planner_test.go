@@ -132,6 +132,16 @@ func TestWindowIsPlannedOnlyWhereARemediatorIs(t *testing.T) {
 	assert.Equal(t, api.WarnUnprotected, got.Plan.Warnings[0].Code)
 }
 
+func TestRackIsProtectedFromARemediatorOnAnyOfItsMembers(t *testing.T) {
+	for _, watched := range []string{"a1", "a2", "a3"} {
+		f := twoRacks(t)
+		f.edit(watched, func(n *kube.Node) { n.Labels["karpenter.sh/nodepool"] = "gpu" })
+		plan, err := f.planClique(step.CliqueIntent{Holder: us, Clique: "A", Trays: []string{"a1"}})
+		require.NoError(t, err)
+		assert.NotEmpty(t, plan.Spec.Protection.Marks, watched)
+	}
+}
+
 func TestCampaignAccountsForEveryNode(t *testing.T) {
 	f := twoRacks(t)
 	f.add("a4") // in the clique, and not in the inventory
