@@ -65,7 +65,7 @@ func (s *suite) measureEvidence(ctx context.Context, dir string) (t table, err e
 		return nil, err
 	}
 	defer l.Stop()
-	var with, without outcome
+	with, without := outcome{campaign: c}, outcome{campaign: c}
 	sides := map[*outcome]side{}
 	for name, o := range map[string]*outcome{"with": &with, "without": &without} {
 		spec := lab.RackSpec{Trays: c.trays, Timing: c.timing(nil)}
