@@ -37,6 +37,8 @@ type Heartbeat struct {
 	// reckoned is After, moved on by the node's own clock where reads were far apart.
 	reckoned time.Time
 	period   time.Duration
+	// before is when the first read that showed this renewal ended.
+	before time.Time
 }
 
 // Read takes in one more read, which lasted from began to ended.
@@ -48,7 +50,7 @@ func (h Heartbeat) Read(l Lease, began, ended time.Time) Heartbeat {
 	case step == 0:
 		return h
 	}
-	h.After, h.reckoned = was.ReadAt, was.ReadAt
+	h.After, h.reckoned, h.before = was.ReadAt, was.ReadAt, ended
 	if steady := (step - l.WrittenAt.Sub(was.WrittenAt)).Abs() <= time.Second; !steady {
 		return h // its clock has been set
 	}
@@ -73,7 +75,7 @@ func (h Heartbeat) Fresh(now time.Time) bool {
 // merely late, or was read late, gets a few more chances.
 func (h Heartbeat) Hopeless(waitingSince time.Time) bool {
 	waited := h.ReadAt.Sub(waitingSince)
-	return waited > h.Lasts && h.ReadAt.Sub(h.After) > h.Lasts || waited > 3*h.Lasts
+	return waited > h.Lasts && h.ReadAt.Sub(h.before) > h.Lasts || waited > 3*h.Lasts
 }
 
 // NextRead is when another read is likely to show a renewal. The server's

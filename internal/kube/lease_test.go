@@ -65,3 +65,14 @@ func TestWaitForAHeartbeatOutlastsOneThatIsReadLate(t *testing.T) {
 	assert.False(t, dead.readAt(Heartbeat{}, 1, 35).Hopeless(at(0)))
 	assert.True(t, dead.readAt(Heartbeat{}, 1, 35, 45).Hopeless(at(0)))
 }
+
+func TestSilenceCountsFromTheReadThatShowedARenewal(t *testing.T) {
+	// A busy server stamps each renewal late, so their age cannot be reckoned.
+	renewed := func(seconds, stamped float64) Lease {
+		return Lease{RenewedAt: at(seconds), WrittenAt: at(stamped), Lasts: 40 * time.Second}
+	}
+	h := Heartbeat{}.Read(renewed(0, 0), at(1), at(1)).Read(renewed(28, 30), at(30), at(30))
+	assert.False(t, h.Read(h.Lease, at(45), at(45)).Fresh(at(45)))
+	assert.False(t, h.Read(h.Lease, at(45), at(45)).Hopeless(at(0)), "it renewed a moment ago")
+	assert.True(t, h.Read(h.Lease, at(71), at(71)).Hopeless(at(0)))
+}
