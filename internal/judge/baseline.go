@@ -79,6 +79,28 @@ type Machine struct {
 // Capture opens the ledger of a run. If the finding does not hold, the
 // workload is not really ready, and a reboot would prove nothing.
 func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding) {
+	l, ready := open(subject, now, at)
+	if !ready.Holds {
+		return Ledger{}, ready
+	}
+	s := l.scene(now, at)
+	l.Baseline.Watched = seq.AppendNew(s.underTest(), s.agents()...)
+	s = l.scene(now, at)
+	l.DomainAfter = s.summary()
+	l.Baseline.DomainBefore = l.DomainAfter
+	l.Current = s.products()
+	l.remember(s)
+	l.Pods, l.elsewhere = s.track(nil, nil)
+	return l.outOfReleasedReach(), ready
+}
+
+// Fitness is the finding of [Capture], without the cost of its ledger.
+func Fitness(subject Subject, now kube.Snapshot, at time.Time) Finding {
+	_, ready := open(subject, now, at)
+	return ready
+}
+
+func open(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding) {
 	node, ok := now.Node(subject.Node)
 	if !ok || node.BootID == "" || !node.Ready {
 		return Ledger{}, unmet(api.NodeNotReady, "%s is not Ready", subject.Node)
@@ -100,14 +122,7 @@ func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding)
 	if s.domainUID != domain.UID {
 		return Ledger{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)
 	}
-	l.Baseline.Watched = seq.AppendNew(s.underTest(), s.agents()...)
-	s = l.scene(now, at)
-	l.DomainAfter = s.summary()
-	l.Baseline.DomainBefore = l.DomainAfter
-	l.Current = s.products()
-	l.remember(s)
-	l.Pods, l.elsewhere = s.track(nil, nil)
-	return l.outOfReleasedReach(), ready
+	return l, ready
 }
 
 func baseline(subject Subject, node kube.Node, domain kube.Domain, now kube.Snapshot, at time.Time) Baseline {

@@ -21,6 +21,8 @@ import (
 const (
 	// The clock is shown to a ledger at each tick, or after a lull while only a far deadline depends on it.
 	tick, lull = 200 * time.Millisecond, time.Second
+	// Until their reboots, all trackers together see the clock once in this time, and each at least once a lull.
+	sharedTick = 25 * time.Millisecond
 	// blink is the longest break in watching that is no gap.
 	blink = 2 * time.Second
 	// stall is how late a tick must be to mean that the process was suspended.
@@ -37,6 +39,7 @@ type Tracker struct {
 	inquiry *inquiry
 	life    context.Context // ends when it stops watching
 	beside  sync.Once
+	crowd   func() int // counts this worker's trackers
 
 	mu      sync.Mutex
 	sight   sight
@@ -68,7 +71,7 @@ const (
 
 func newTracker(from source, spec gate.Spec) *Tracker {
 	return &Tracker{
-		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), inquiry: newInquiry(),
+		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), inquiry: newInquiry(), crowd: func() int { return 1 },
 		sight: sight{blind: errOpening, blindSince: time.Now()}, owners: map[string][]kube.Controller{},
 	}
 }
@@ -181,7 +184,10 @@ func (t *Tracker) idle() time.Duration {
 	t.mu.Lock()
 	l, blind := t.sight.ledger, t.sight.blind
 	t.mu.Unlock()
-	if t.inquiry.busy() || blind != nil || l.RequestedAt.IsZero() {
+	if l.RequestedAt.IsZero() { // or many that wait would starve the steps that they wait for
+		return min(max(tick, time.Duration(t.crowd())*sharedTick), lull)
+	}
+	if t.inquiry.busy() || blind != nil {
 		return tick
 	}
 	if since, settling := l.HoldingSince(); settling {
@@ -201,8 +207,10 @@ func (t *Tracker) see(ctx context.Context, view cluster.View) error {
 
 	var next sight
 	begun := !origin.IsZero()
-	if was.ledger.RequestedAt.IsZero() {
+	if !begun {
 		next.ledger, next.domain = judge.Capture(t.spec.Subject, view.Snapshot, view.At)
+	} else if was.ledger.RequestedAt.IsZero() {
+		next.domain = judge.Fitness(t.spec.Subject, view.Snapshot, view.At)
 	}
 	if !begun && next.domain.Holds {
 		o := judge.Observation{Snapshot: view.Snapshot, At: view.At, Answers: t.inquiry.answered()}

@@ -3,6 +3,7 @@ package track
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -45,6 +46,19 @@ func TestTrackerStartsFromTheNewestLedgerThatItDidNotWitness(t *testing.T) {
 			assert.Equal(t, seen(c.want).Stages, tracker.sight.ledger.Stages)
 			assert.Equal(t, c.want != c.opened, tracker.sight.blind != nil, "a new start is a gap until the next view")
 		})
+	}
+}
+
+func TestTrackersThatWaitForTheirRebootsShareTheClock(t *testing.T) {
+	for trackers, want := range map[int]time.Duration{1: tick, 8: tick, 20: lull / 2, 40: lull, 500: lull} {
+		ctx, stop := context.WithCancel(t.Context())
+		stop()
+		all := &Trackers{ctx: ctx, source: new(fake), open: map[string]*lease{}}
+		var last *Tracker
+		for i := range trackers {
+			last, _ = all.Use(strconv.Itoa(i), gate.Spec{}, nil)
+		}
+		assert.Equal(t, want, last.idle(), "%d trackers", trackers)
 	}
 }
 

@@ -44,6 +44,7 @@ func (ts *Trackers) Use(runID string, spec gate.Spec, known *judge.Ledger) (_ *T
 	l, ok := ts.open[runID]
 	if !ok {
 		l = &lease{Tracker: newTracker(ts.source, spec)}
+		l.crowd = ts.count
 	}
 	if known != nil {
 		l.learn(*known)
@@ -62,6 +63,12 @@ func (ts *Trackers) Use(runID string, spec gate.Spec, known *judge.Ledger) (_ *T
 			ts.closeIf(runID, func(l *lease) bool { return l.users == 0 && time.Since(l.idle) >= linger })
 		})
 	}
+}
+
+func (ts *Trackers) count() int {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return len(ts.open)
 }
 
 // ErrOver ends a wait that its run has given up. Temporal would say so only at
