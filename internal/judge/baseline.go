@@ -79,11 +79,10 @@ type Machine struct {
 // Capture opens the ledger of a run. If the finding does not hold, the
 // workload is not really ready, and a reboot would prove nothing.
 func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding) {
-	l, ready := open(subject, now, at)
+	l, s, ready := open(subject, now, at)
 	if !ready.Holds {
 		return Ledger{}, ready
 	}
-	s := l.scene(now, at)
 	l.Baseline.Watched = seq.AppendNew(s.underTest(), s.agents()...)
 	s = l.scene(now, at)
 	l.DomainAfter = s.summary()
@@ -96,18 +95,18 @@ func Capture(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding)
 
 // Fitness is the finding of [Capture], without the cost of its ledger.
 func Fitness(subject Subject, now kube.Snapshot, at time.Time) Finding {
-	_, ready := open(subject, now, at)
+	_, _, ready := open(subject, now, at)
 	return ready
 }
 
-func open(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding) {
+func open(subject Subject, now kube.Snapshot, at time.Time) (Ledger, scene, Finding) {
 	node, ok := now.Node(subject.Node)
 	if !ok || node.BootID == "" || !node.Ready {
-		return Ledger{}, unmet(api.NodeNotReady, "%s is not Ready", subject.Node)
+		return Ledger{}, scene{}, unmet(api.NodeNotReady, "%s is not Ready", subject.Node)
 	}
 	domain, ok := kube.Named(now.Domains, subject.Domain)
 	if !ok {
-		return Ledger{}, unmet(api.DomainNotFormed, "%s does not exist", subject.Domain)
+		return Ledger{}, scene{}, unmet(api.DomainNotFormed, "%s does not exist", subject.Domain)
 	}
 	l := Ledger{Baseline: baseline(subject, node, domain, now, at), CurrentBoot: node.BootID, SeenAt: at}
 
@@ -117,12 +116,12 @@ func open(subject Subject, now kube.Snapshot, at time.Time) (Ledger, Finding) {
 	if !ready.Holds {
 		cause := s.rootCause(ready)
 		cause.Events = seq.AppendNew(cause.Events, s.unstarted(domain.Created)...)
-		return Ledger{}, cause
+		return Ledger{}, scene{}, cause
 	}
 	if s.domainUID != domain.UID {
-		return Ledger{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)
+		return Ledger{}, scene{}, unmet(api.DomainNotFormed, "the workload's pod on %s claims another domain than %s", subject.Node, subject.Domain)
 	}
-	return l, ready
+	return l, s, ready
 }
 
 func baseline(subject Subject, node kube.Node, domain kube.Domain, now kube.Snapshot, at time.Time) Baseline {

@@ -69,9 +69,9 @@ const (
 	errLagging = cluster.Stale("a watch lags behind the API")
 )
 
-func newTracker(from source, spec gate.Spec) *Tracker {
+func newTracker(from source, spec gate.Spec, crowd func() int) *Tracker {
 	return &Tracker{
-		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), inquiry: newInquiry(), crowd: func() int { return 1 },
+		source: from, spec: spec, over: make(chan struct{}), changed: make(chan struct{}), inquiry: newInquiry(), crowd: crowd,
 		sight: sight{blind: errOpening, blindSince: time.Now()}, owners: map[string][]kube.Controller{},
 	}
 }

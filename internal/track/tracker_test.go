@@ -36,7 +36,7 @@ func TestTrackerStartsFromTheNewestLedgerThatItDidNotWitness(t *testing.T) {
 		"the one that it began from, too": {first: 1, opened: 10, second: 1, want: 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tracker := newTracker(nil, gate.Spec{})
+			tracker := newTracker(nil, gate.Spec{}, nil)
 			tracker.learn(seen(c.first))
 			if c.opened > 0 {
 				tracker.opened, tracker.sight = at(c.opened), sight{ledger: seen(c.opened)}

@@ -43,8 +43,7 @@ func (ts *Trackers) Use(runID string, spec gate.Spec, known *judge.Ledger) (_ *T
 	defer ts.mu.Unlock()
 	l, ok := ts.open[runID]
 	if !ok {
-		l = &lease{Tracker: newTracker(ts.source, spec)}
-		l.crowd = ts.count
+		l = &lease{Tracker: newTracker(ts.source, spec, ts.count)}
 	}
 	if known != nil {
 		l.learn(*known)
