@@ -14,8 +14,9 @@ import (
 
 // Question is put to the daemon on one node: how do your links stand?
 type Question struct {
-	Node string
-	Pod  kube.Ref
+	Node  string
+	Pod   kube.Ref
+	Entry kube.Entry // by which its own row is found
 	// Setting stands for this daemon's container, the target's, and every
 	// member's slot and GPU driver. An answer counts only for as long as it stays the same.
 	Setting Fingerprint
@@ -48,7 +49,6 @@ func (s Subject) silence() time.Duration {
 // An end is a member's daemon, as one end of some links, with what it has said.
 type end struct {
 	Question
-	entry   kube.Entry
 	askable bool
 	answer  Answer // zero unless it is to this question
 	version string
@@ -64,7 +64,7 @@ type ends []end
 
 // ends takes the answers that were asked for after a time.
 func (s scene) ends(after time.Time) ends {
-	entries, all := s.entries(), ends{}
+	entries, all := s.entries(), make(ends, 0, len(s.Members))
 	own, _ := seq.First(s.daemons(), s.readyAnew)
 	setting := []string{daemonID(own)}
 	for _, node := range append([]string{s.Node}, s.peers()...) {
@@ -74,7 +74,7 @@ func (s scene) ends(after time.Time) ends {
 		if entry.Index != nil {
 			setting = append(setting, fmt.Sprint(*entry.Index))
 		}
-		all = append(all, end{Question: Question{Node: node, After: after, GPUs: node == s.Node}, entry: entry})
+		all = append(all, end{Question: Question{Node: node, Entry: entry, After: after, GPUs: node == s.Node}})
 	}
 	others := seq.Filter(s.now.Elsewhere, func(p kube.Pod) bool { return s.isDaemon(p) && p.Live() && p.Ready })
 	for i := range all {
@@ -84,7 +84,7 @@ func (s scene) ends(after time.Time) ends {
 			far = all[:1]
 		}
 		e.Pod, e.Setting = pod.Ref, fingerprint(append(setting, daemonID(pod))...)
-		e.askable = daemonID(pod) != "" && e.entry.IP == pod.IP && all[0].entry.IP == own.IP
+		e.askable = daemonID(pod) != "" && e.Entry.IP == pod.IP && all[0].Entry.IP == own.IP
 		if a := s.answers[e.Node]; e.askable && a.Setting == e.Setting && !a.AskedAt.Before(after) {
 			e.answer = a
 		}
@@ -110,7 +110,7 @@ func (s scene) entries() (all []kube.Entry) {
 // read takes the daemon's own row alone. The others came over another port
 // than the links use, and may be wrong either way.
 func (e *end) read(far ends) {
-	row, found := e.answer.Table.RowOf(e.entry)
+	row, found := e.answer.Table.RowOf(e.Entry)
 	switch {
 	case !e.askable:
 		e.unread = "the domain does not list a Ready daemon there"
@@ -128,7 +128,7 @@ func (e *end) read(far ends) {
 	}
 	e.version = phrase.ClipTo(row.Version, 40)
 	for _, other := range far {
-		if link, listed := row.LinkTo(other.entry); !listed {
+		if link, listed := row.LinkTo(other.Entry); !listed {
 			e.missing = append(e.missing, api.Link{From: e.Node, To: other.Node})
 		} else if link.Status != api.LinkConnected {
 			e.missing = append(e.missing, api.Link{From: e.Node, To: other.Node, Status: phrase.ClipTo(link.Status, 40)})

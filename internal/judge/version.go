@@ -32,7 +32,7 @@ func (t Test) version() int { return max(t.Version, 1) }
 
 // known lists the checks of the test that this build has.
 func (t Test) known() []check {
-	return seq.Filter(checks(), func(c check) bool { return c.since <= t.version() || slices.Contains(t.Checks, c.name) })
+	return slices.DeleteFunc(checks(), func(c check) bool { return c.since > t.version() && !slices.Contains(t.Checks, c.name) })
 }
 
 func (t Test) lists(name api.Stage) bool { return slices.Contains(t.names(), name) }
@@ -55,12 +55,12 @@ func outdatedWorker(names []api.Stage) api.Finding {
 
 // checks lists those that the run is asked to prove, and that this build has.
 func (s Subject) checks() []check {
-	return seq.Filter(s.Test.known(), func(c check) bool { return c.whyOff(s) == "" })
+	return slices.DeleteFunc(s.Test.known(), func(c check) bool { return c.whyOff(s) != "" })
 }
 
 // conditions lists the checks that have to hold together after the confirmed reboot.
 func (s Subject) conditions() []check {
-	return seq.Filter(s.checks(), func(c check) bool { return c.holds != nil || c.settles })
+	return slices.DeleteFunc(s.checks(), func(c check) bool { return c.holds == nil && !c.settles })
 }
 
 // Hopeless lists why rebooting the node could not end in a pass.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/rejoin/rejoin/internal/imex"
 	"github.com/rejoin/rejoin/internal/judge"
+	"github.com/rejoin/rejoin/internal/kube"
+	"github.com/rejoin/rejoin/internal/seq"
 )
 
 // The pause before the same question is put again doubles between these.
@@ -85,6 +87,7 @@ func ask(ctx context.Context, daemon imex.Exec, question judge.Question) judge.A
 	if gpus.Wait(); err != nil {
 		answer.Failure, answer.Refused = err.Error(), apierrors.IsForbidden(err)
 	}
-	answer.Table = table
+	// Only its own row is ever read, and a rack's whole tables grow with the cube of its trays.
+	answer.Table = seq.Filter(table, func(row kube.LinkRow) bool { return row.Holds(question.Entry) })
 	return answer
 }

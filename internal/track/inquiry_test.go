@@ -46,3 +46,11 @@ func TestSameQuestionIsPutWithBackOffAndANewOneAtOnce(t *testing.T) {
 		assert.False(t, q.busy())
 	})
 }
+
+func TestAnAnswerKeepsOnlyTheDaemonsOwnRow(t *testing.T) {
+	daemon := func(context.Context, ...string) ([]byte, error) {
+		return []byte(`{"nodes": {"0": {"host": "10.0.0.1", "status": "READY"}, "1": {"host": "10.0.0.2", "status": "READY"}}}`), nil
+	}
+	answer := ask(t.Context(), daemon, judge.Question{Entry: kube.Entry{IP: "10.0.0.2"}})
+	assert.Equal(t, kube.LinkTable{{Slot: kube.Slot{Index: 1, IP: "10.0.0.2", Status: "READY"}}}, answer.Table)
+}
