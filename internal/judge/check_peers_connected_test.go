@@ -26,7 +26,7 @@ type imex struct {
 func (w *world) answer(questions []Question) (asked bool) {
 	for _, q := range questions {
 		a := Answer{Question: q, AskedAt: w.now, Tries: 1, FirstAskedAt: w.now, GPUs: w.gpus}
-		if last := w.answers[q.Node]; last.Setting == q.Setting && last.After.Equal(q.After) {
+		if last := w.answers[q.Node]; q.Repeats(last.Question) {
 			a.Tries, a.FirstAskedAt = last.Tries+1, last.FirstAskedAt
 		}
 		word := api.LinkConnected

@@ -26,6 +26,11 @@ type Question struct {
 	GPUs bool
 }
 
+// Repeats reports whether q asks a node the same as an earlier question did.
+func (q Question) Repeats(earlier Question) bool {
+	return q.Setting == earlier.Setting && q.After.Equal(earlier.After)
+}
+
 // Answer is what came of a question.
 type Answer struct {
 	Question

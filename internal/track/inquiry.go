@@ -56,7 +56,7 @@ func (q *inquiry) put(ctx context.Context, from source, questions []judge.Questi
 	defer q.mu.Unlock()
 	for _, question := range questions {
 		last, tries := q.answers[question.Node], 1
-		if last.Setting == question.Setting && last.After.Equal(question.After) {
+		if question.Repeats(last.Question) {
 			tries += last.Tries
 		}
 		if due, asked := q.due[question.Node]; asked && (due.IsZero() || tries > 1 && time.Now().Before(due)) || q.unseen {
